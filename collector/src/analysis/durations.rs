@@ -1,0 +1,83 @@
+//! Quantiles of any number of durations, in bounded memory.
+
+use hdrhistogram::Histogram;
+use offscope_trace::units::Nanos;
+
+/// Up to this many are kept as they are. Beyond, quantiles are right to 1%.
+const EXACT: usize = 128;
+
+#[derive(Clone, Default)]
+pub struct Durations {
+    few: Vec<u64>,
+    many: Option<Box<Histogram<u64>>>,
+}
+
+impl Durations {
+    #[inline]
+    pub fn add(&mut self, duration: Nanos) {
+        if self.many.is_none() && self.few.len() < EXACT {
+            self.few.push(duration.0);
+        } else {
+            record(self.histogram(), duration.0);
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        other.few.iter().for_each(|duration| self.add(Nanos(*duration)));
+        if let Some(many) = &other.many {
+            self.histogram().add(&**many).expect("the histogram resizes itself");
+        }
+    }
+
+    /// The least duration that this share of all does not exceed.
+    pub fn quantile(&self, share: f64) -> Option<Nanos> {
+        if let Some(many) = &self.many {
+            return Some(Nanos(many.median_equivalent(many.value_at_quantile(share))));
+        }
+        let mut sorted = self.few.clone();
+        sorted.sort_unstable();
+        sorted.get(((share * sorted.len() as f64).ceil() as usize).saturating_sub(1)).copied().map(Nanos)
+    }
+
+    #[inline]
+    fn histogram(&mut self) -> &mut Histogram<u64> {
+        self.many.get_or_insert_with(|| {
+            let mut many = Histogram::new(2).expect("two digits are allowed");
+            std::mem::take(&mut self.few).into_iter().for_each(|duration| record(&mut many, duration));
+            Box::new(many)
+        })
+    }
+}
+
+#[inline]
+fn record(histogram: &mut Histogram<u64>, duration: u64) {
+    histogram.record(duration.min(1 << 60)).expect("the histogram resizes itself");
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn quantiles_are_right_to_one_percent(
+            parts in prop::collection::vec(prop::collection::vec((any::<u64>(), 20..64).prop_map(|(n, by)| n >> by), 1..300), 1..4),
+        ) {
+            let mut all = Durations::default();
+            for part in &parts {
+                let mut durations = Durations::default();
+                part.iter().for_each(|duration| durations.add(Nanos(*duration)));
+                all.merge(&durations);
+            }
+            let mut sorted = parts.concat();
+            sorted.sort_unstable();
+            for share in [0.5, 0.99] {
+                let exact = sorted[(share * sorted.len() as f64).ceil() as usize - 1];
+                prop_assert!(all.quantile(share).unwrap().0.abs_diff(exact) <= exact / 100);
+            }
+        }
+    }
+}

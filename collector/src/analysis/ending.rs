@@ -1,0 +1,73 @@
+//! Puts into words how processes and their traces ended.
+
+use crate::report::Process;
+use nix::sys::signal::Signal;
+use offscope_trace::folder::Outcome;
+use offscope_trace::live::Departure;
+use offscope_trace::reader::Ending;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+/// Completes "the process ...". `outcome` is what `offscope run` saw, if it was the parent.
+pub fn describe(ending: Ending, outcome: Option<&Outcome>) -> String {
+    match (ending, outcome) {
+        (Ending::Exit(end), _) => format!("exited with status {}", end.status),
+        (Ending::Left(Departure::Exit(status)), _) => format!("exited with status {status}"),
+        (Ending::Left(Departure::QuickExit(status)), _) => format!("left by _exit with status {status}"),
+        (Ending::Left(Departure::Exec), _) => "called exec".into(),
+        (_, Some(Outcome { signal: Some(signal), .. })) => killed_by(*signal),
+        (Ending::Open, Some(Outcome { status: Some(status), .. })) => {
+            format!("ended with status {status}, by exec or without exit handlers")
+        }
+        (Ending::Open, _) => "was killed, or is still running".into(),
+        (Ending::Cut, _) => "ended in a way that the trace no longer tells".into(),
+    }
+}
+
+fn killed_by(signal: i32) -> String {
+    format!(
+        "was killed by {}",
+        Signal::try_from(signal).map_or(format!("signal {signal}"), |signal| signal.to_string())
+    )
+}
+
+/// One line for each kind of abrupt ending.
+pub fn warnings(processes: &[Process], outcomes: &[Outcome]) -> Vec<String> {
+    let mut by_ending = BTreeMap::<_, Vec<_>>::new();
+    for process in processes.iter().filter(|process| !process.clean_exit) {
+        by_ending.entry(&process.ending).or_default().push(process);
+    }
+    let mut lines: Vec<_> = by_ending
+        .iter()
+        .map(|(ending, processes)| {
+            let first = processes[0]
+                .rank
+                .map_or(format!("process {}", processes[0].pid), |rank| format!("rank {rank}"));
+            let others = if processes.len() > 1 {
+                format!(", like {} more", processes.len() - 1)
+            } else {
+                String::new()
+            };
+            format!("{first} {ending}{others}; the trace goes up to that point")
+        })
+        .collect();
+    let untold = outcomes
+        .iter()
+        .filter_map(|outcome| Some((outcome, killed_by(outcome.signal?))))
+        .find(|(_, how)| !by_ending.contains_key(how));
+    lines.extend(untold.map(|(outcome, how)| format!("{} {how}", outcome.program)));
+    lines
+}
+
+pub fn damage(path: &Path, events: u64, bytes: u64, is_cut: bool) -> String {
+    let parts = [
+        (events > 0).then(|| format!("{events} events fail their checksum")),
+        (bytes > 0).then(|| format!("{bytes} bytes cannot be read")),
+        is_cut.then(|| "its end, or its .live file, is missing".to_owned()),
+    ];
+    format!(
+        "{} is damaged: {}. The rest is shown",
+        path.display(),
+        parts.into_iter().flatten().collect::<Vec<_>>().join(", and ")
+    )
+}

@@ -1,0 +1,82 @@
+//! What the user should change.
+
+use super::rows::{Rows, TransferName, TransferRow};
+use super::sweep::DeviceTime;
+use super::tally::Sum;
+use crate::report::Finding;
+use offscope_trace::units::Nanos;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+/// Less than this is not worth a change to the program.
+const LEAST_COST: Nanos = Nanos(1_000_000);
+
+pub fn all(rows: &Rows) -> Vec<Finding> {
+    let mut findings = fallbacks(rows);
+    findings.extend(of_transfers(rows, "pageable_transfer", |row| row.large_pageable, |is_openmp| {
+        if is_openmp {
+            "The driver stages pageable memory through a buffer of its own. Pin the host array: allocate it with \
+             omp_alloc and llvm_omp_target_host_mem_alloc, or with llvm_omp_target_alloc_host."
+        } else {
+            "The driver stages pageable memory through a buffer of its own. If the host buffer is reused, pin it: \
+             cudaMallocHost or cudaHostRegister, or pin_memory() in PyTorch."
+        }
+    }));
+    findings.extend(of_transfers(rows, "no_overlap", |row| row.unoverlapped, |is_openmp| {
+        if is_openmp {
+            "No kernel ran during these copies. Where the data allows, split it into pieces, and move one piece \
+             with `nowait` and `depend` while a kernel works on another."
+        } else {
+            "No kernel ran during these copies. Where the data allows, split it into pieces, and copy one piece \
+             asynchronously from pinned memory, on a stream of its own, while a kernel works on another."
+        }
+    }));
+    // A fallback has no measured cost, and matters most.
+    findings.sort_by_key(|finding| Reverse((finding.cost_ns.is_none(), finding.cost_ns, finding.count)));
+    findings
+}
+
+/// Whether the copies take a real share of the device's time, and there are kernels to hide them behind.
+pub fn is_worth_overlapping(copies: Sum, device: &DeviceTime) -> bool {
+    copies.time.0 >= device.busy.0 / 20 && device.in_kernels.0 >= copies.time.0 / 10
+}
+
+fn fallbacks(rows: &Rows) -> Vec<Finding> {
+    let fell_back = rows.kernels.values().filter(|row| row.launches.fallbacks > 0);
+    fell_back.map(|row| Finding {
+        kind: "host_fallback",
+        variable: None,
+        place: row.place.clone(),
+        count: row.launches.fallbacks,
+        bytes: None,
+        cost_ns: None,
+        advice: "This region ran on the host, where its time is not measured. Unless its device clause asks for that, \
+                 run with OMP_TARGET_OFFLOAD=mandatory to learn why, and check that --offload-arch matches the GPU.",
+    }).collect()
+}
+
+/// One finding for each variable and site. `advice` is told whether OpenMP made the copies.
+fn of_transfers(
+    rows: &Rows,
+    kind: &'static str,
+    affected: impl Fn(&TransferRow) -> Sum,
+    advice: impl Fn(bool) -> &'static str,
+) -> Vec<Finding> {
+    let mut sums = BTreeMap::<_, Sum>::new();
+    for (TransferName { variable, place, api, .. }, row) in &rows.transfers {
+        let is_openmp = api.as_ref().is_some_and(|api| api.starts_with("target") || api.starts_with("omp_"));
+        *sums.entry((variable, place, is_openmp)).or_default() += affected(row);
+    }
+    let costly = sums.into_iter().filter(|(_, sum)| sum.time >= LEAST_COST);
+    costly
+        .map(|((variable, place, is_openmp), sum)| Finding {
+            kind,
+            variable: variable.clone(),
+            place: place.clone(),
+            count: sum.count,
+            bytes: Some(sum.bytes),
+            cost_ns: Some(sum.time),
+            advice: advice(is_openmp),
+        })
+        .collect()
+}

@@ -1,0 +1,116 @@
+//! What a GPU kernel's resources and counters say of it.
+
+use super::tally::Readings;
+use crate::report::units::{bytes, duration, rate};
+use crate::report::{Kernel, Verdict};
+use cupti_sys::metrics;
+use offscope_trace::definition::Limits;
+use offscope_trace::event::Geometry;
+use offscope_trace::units::{Bytes, Nanos};
+
+/// A launch costs the host about this much, so that shorter kernels leave the device waiting.
+const LAUNCH_BOUND_BELOW_NS: f64 = 5_000.0;
+const ATOMIC_UNIT_BUSY_PERCENT: f64 = 50.0;
+const SHARED_ATOMICS_PERCENT: f64 = 5.0;
+const DRAM_BUSY_PERCENT: f64 = 60.0;
+const LOW_OCCUPANCY_PERCENT: f64 = 30.0;
+
+/// The share of a multiprocessor's warps that the kernel can have resident.
+pub fn occupancy(geometry: &Geometry, limits: &Limits) -> Option<f64> {
+    // Registers go to a warp in units of 256, from one of four files. Shared memory goes in units of 128 bytes.
+    const REGISTER_UNIT: u64 = 256;
+    const REGISTER_FILES: u64 = 4;
+    const SHARED_UNIT: u64 = 128;
+    let warp = u64::from(Some(limits.warp_size).filter(|size| *size > 0)?);
+    let (warps, resident) = (geometry.threads.count().div_ceil(warp), u64::from(limits.threads) / warp);
+    let registers = (u64::from(geometry.registers) * warp).next_multiple_of(REGISTER_UNIT);
+    let by_registers =
+        (u64::from(limits.registers) / REGISTER_FILES).checked_div(registers)? * REGISTER_FILES;
+    let shared = (u64::from(geometry.shared_bytes) + u64::from(limits.reserved_shared_bytes))
+        .next_multiple_of(SHARED_UNIT);
+    let by_shared = u64::from(limits.shared_bytes).checked_div(shared).unwrap_or(u64::MAX);
+    let blocks = resident.min(by_registers).checked_div(warps)?.min(by_shared).min(limits.blocks.into());
+    (resident > 0).then(|| (blocks * warps) as f64 / resident as f64)
+}
+
+/// Totals add up over launches. Rates, ratios and extremes are averaged by time.
+pub fn combine(metric: &str, readings: &Readings) -> f64 {
+    match readings.weighted {
+        _ if metric.ends_with(".sum") => readings.sum,
+        (sum, time) if time > 0.0 => sum / time,
+        _ => readings.sum / readings.count as f64,
+    }
+}
+
+/// None unless the default counters were read.
+pub fn verdict(kernel: &Kernel, limits: Option<Limits>) -> Option<Verdict> {
+    let get = |metric| kernel.counters.get(metric).copied();
+    let (time, launches) = (get(metrics::DURATION)?, kernel.counted_launches as f64);
+    let (dram, occupancy, atomic_unit) =
+        (get(metrics::DRAM_THROUGHPUT)?, get(metrics::OCCUPANCY)?, get(metrics::BUSIEST_ATOMIC_UNIT)?);
+    let moved = get(metrics::DRAM_READ)? + get(metrics::DRAM_WRITTEN)?;
+    let global_atomics = (get(metrics::GLOBAL_ATOMICS)? + get(metrics::GLOBAL_REDUCTIONS)?) / launches;
+    let shared_atomics = 100.0 * get(metrics::SHARED_ATOMICS)? / get(metrics::INSTRUCTIONS)?.max(1.0);
+    let blocks = kernel.teams.map(|extent| extent.map(f64::from).iter().product::<f64>());
+    let too_few_blocks =
+        blocks.zip(limits).filter(|(blocks, limits)| *blocks < f64::from(limits.multiprocessors) / 2.0);
+
+    let (bound_by, reason) = if time / launches < LAUNCH_BOUND_BELOW_NS {
+        (
+            "launch_cost",
+            format!(
+                "it runs for {}, about what a launch costs. Fuse kernels, or give each more work",
+                duration(Nanos((time / launches) as u64))
+            ),
+        )
+    } else if atomic_unit >= ATOMIC_UNIT_BUSY_PERCENT {
+        (
+            "atomics",
+            format!(
+                "the busiest L2 atomic unit is {atomic_unit:.0}% busy, with {global_atomics:.0} global atomic requests a launch. Reduce within a block first"
+            ),
+        )
+    } else if dram >= DRAM_BUSY_PERCENT {
+        (
+            "memory",
+            format!(
+                "DRAM is at {dram:.0}% of its peak ({}, {} a launch). Move fewer bytes",
+                rate(moved * 1e9 / time),
+                bytes(Bytes((moved / launches) as u64))
+            ),
+        )
+    } else if shared_atomics >= SHARED_ATOMICS_PERCENT {
+        (
+            "atomics",
+            format!(
+                "{shared_atomics:.0}% of its instructions are shared-memory atomics, and DRAM is at {dram:.0}%. Combine in registers first"
+            ),
+        )
+    } else if let Some((blocks, limits)) = too_few_blocks {
+        (
+            "low_occupancy",
+            format!(
+                "its grid of {blocks} leaves most of the {} multiprocessors idle. Launch more blocks",
+                limits.multiprocessors
+            ),
+        )
+    } else if occupancy < LOW_OCCUPANCY_PERCENT {
+        let possible = kernel
+            .theoretical_occupancy
+            .map_or(String::new(), |share| format!(" of a possible {:.0}%", 100.0 * share));
+        (
+            "low_occupancy",
+            format!(
+                "occupancy is {occupancy:.0}%{possible}, and DRAM is at {dram:.0}%. Use more threads, or fewer registers or less shared memory"
+            ),
+        )
+    } else {
+        (
+            "other",
+            format!(
+                "DRAM is at {dram:.0}%, atomics at {atomic_unit:.0}% and occupancy at {occupancy:.0}%, which leaves arithmetic, caches or latency"
+            ),
+        )
+    };
+    Some(Verdict { bound_by, reason })
+}

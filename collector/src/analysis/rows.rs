@@ -1,0 +1,241 @@
+//! Merges the processes' tallies by name and source line, into the report's tables.
+
+use super::tally::{Copies, Launches, Readings, Sum, Tally};
+use super::{findings, gpu};
+use crate::catalog::Catalog;
+use crate::report::{self, Amount, Report};
+use crate::symbols::{Place, Symbols};
+use offscope_trace::definition::{Limits, Unseen};
+use offscope_trace::event::{Direction, MapType};
+use offscope_trace::names;
+use offscope_trace::units::{Nanos, SiteId};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+#[derive(Default)]
+pub struct KernelRow {
+    pub name: String,
+    pub place: Place,
+    pub launches: Launches,
+    pub counters: BTreeMap<String, Readings>,
+    pub limits: Option<Limits>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TransferName {
+    pub variable: Option<String>,
+    pub place: Place,
+    pub api: Option<String>,
+    pub direction: Direction,
+    pub map_type: MapType,
+    pub device: u16,
+}
+
+#[derive(Default)]
+pub struct TransferRow {
+    pub all: Sum,
+    pub large_pageable: Sum,
+    /// Those of processes in which they were worth hiding behind kernels, and never were.
+    pub unoverlapped: Sum,
+}
+
+#[derive(Default)]
+pub struct Rows {
+    /// By full name, file and line. Without a line, all launches of a kernel are one row.
+    pub kernels: BTreeMap<(String, Option<String>, Option<u32>), KernelRow>,
+    pub transfers: BTreeMap<TransferName, TransferRow>,
+    fills: Sum,
+    allocations: Sum,
+    waits: Sum,
+}
+
+/// The place of a site, with the help of the symbol of the kernel that it launched.
+pub fn place(symbols: &mut Symbols, catalog: &Catalog, site: SiteId, kernel: Option<&str>) -> Place {
+    let place = symbols.place(catalog, site, kernel);
+    match kernel.filter(|_| place.line.is_none()).map(names::kernel) {
+        Some(names::Kernel { name, line: Some(line), .. }) => {
+            Place { file: None, line: Some(line), function: Some(name), address: None }
+        }
+        _ => place,
+    }
+}
+
+impl Rows {
+    /// Returns the number of the process's kernels.
+    pub fn add(&mut self, catalog: &Catalog, tally: &Tally, symbols: &mut Symbols) -> u64 {
+        let mut launched = rustc_hash::FxHashMap::default();
+        let mut kernels: Vec<_> = tally.kernels.iter().collect();
+        kernels.sort_by_key(|(key, _)| (key.site, key.name));
+        for (key, launches) in kernels {
+            let symbol = catalog.name(key.name);
+            launched.insert(key.site, symbol);
+            let place = place(symbols, catalog, key.site, symbol);
+            let unnamed = || place.function.clone().unwrap_or_else(|| place.to_string());
+            let names::Kernel { name, full_name, .. } =
+                names::kernel(&symbol.map_or_else(unnamed, str::to_owned));
+            let row = self
+                .kernels
+                .entry((full_name, place.file.clone(), place.line))
+                .or_insert_with(|| KernelRow { name, place, ..KernelRow::default() });
+            row.launches.merge(launches);
+            row.limits = row.limits.or(catalog.devices.get(&key.device).and_then(|device| device.limits));
+            for (metric, readings) in tally.counters.get(key).into_iter().flatten() {
+                *row.counters.entry(catalog.name(*metric).unwrap_or("unknown").to_owned()).or_default() +=
+                    *readings;
+            }
+        }
+        for (key, copies) in &tally.transfers {
+            let name = TransferName {
+                variable: catalog.name(key.variable).map(str::to_owned),
+                place: place(symbols, catalog, key.site, launched.get(&key.site).copied().flatten()),
+                api: catalog.sites.get(&key.site).map(|site| site.api.clone()),
+                direction: key.direction,
+                map_type: key.map_type,
+                device: key.device.number(),
+            };
+            let Copies { row: number, all, large_pageable, queued } = *copies;
+            let row = self.transfers.entry(name).or_default();
+            row.all += all;
+            row.large_pageable += large_pageable;
+            let device =
+                tally.sweep.devices.get(&key.device).filter(|_| key.direction != Direction::DeviceToDevice);
+            // A kernel under counters runs alone, whatever the program would have overlapped.
+            if tally.counters.is_empty()
+                && !tally.sweep.overlapped.contains(&number)
+                && device.is_some_and(|device| findings::is_worth_overlapping(queued, device))
+            {
+                row.unoverlapped += queued;
+            }
+        }
+        self.fills += tally.fills;
+        self.allocations += tally.allocations;
+        self.waits += tally.waits;
+        tally.kernels.values().map(|launches| launches.on_device.count + launches.fallbacks).sum()
+    }
+
+    pub fn fill(self, report: &mut Report, unseen: Unseen) {
+        let amount = |sum: Sum| {
+            Amount::new(sum.count > 0 || unseen == Unseen::Nothing, sum.count, sum.bytes, sum.total_time())
+        };
+        let traffic = |[to, from, between]: [Sum; 3]| report::Traffic {
+            to_device: amount(to),
+            from_device: amount(from),
+            device_to_device: amount(between),
+        };
+        let (mut moved, mut variables) = ([Sum::default(); 3], BTreeMap::<_, [Sum; 3]>::new());
+        for (name, row) in &self.transfers {
+            moved[name.direction as usize] += row.all;
+            variables.entry(&name.variable).or_default()[name.direction as usize] += row.all;
+        }
+        let mut variables: Vec<_> = variables.into_iter().collect();
+        variables.sort_by_key(|(_, sums)| {
+            Reverse(sums.iter().map(|sum| sum.bytes).sum::<offscope_trace::units::Bytes>())
+        });
+        report.variables = variables
+            .into_iter()
+            .map(|(name, sums)| report::Variable { name: name.clone(), traffic: traffic(sums) })
+            .collect();
+
+        report.findings = findings::all(&self);
+        report.transfers = self.transfers.into_iter().map(transfer).collect();
+        report.transfers.sort_by_key(|transfer| Reverse((transfer.total_ns, transfer.bytes)));
+        let any_untimed_kernel = self.kernels.values().any(|row| row.launches.on_device.untimed > 0);
+        report.kernels =
+            self.kernels.into_iter().map(|((full_name, ..), row)| kernel(full_name, row)).collect();
+        report.kernels.sort_by_key(|kernel| Reverse((kernel.total_ns, kernel.count)));
+
+        let kernels = report.kernels.iter().map(|kernel| kernel.count).sum();
+        let sees_kernels = kernels > 0 || unseen < Unseen::KernelsAndTransfers;
+        report.totals = report::Totals {
+            kernels: sees_kernels.then_some(kernels),
+            host_fallbacks: report.kernels.iter().map(|kernel| kernel.host_fallbacks).sum(),
+            traffic: traffic(moved),
+            fills: amount(self.fills),
+            allocations: amount(self.allocations),
+            waits: self.waits.count,
+            waited_ns: self.waits.time,
+        };
+        let time = &mut report.time;
+        let measured = |time: Option<Nanos>, is_whole: bool| {
+            Some(time.unwrap_or_default()).filter(|time| is_whole || time.0 > 0)
+        };
+        time.kernels_ns = measured(time.kernels_ns, sees_kernels && !any_untimed_kernel);
+        time.transfers_ns = measured(
+            time.transfers_ns,
+            unseen == Unseen::Nothing && moved.iter().all(|sum| sum.untimed == 0),
+        );
+        time.allocation_ns = measured(time.allocation_ns, unseen == Unseen::Nothing);
+    }
+}
+
+fn kernel(full_name: String, row: KernelRow) -> report::Kernel {
+    let Launches { on_device, fallbacks, durations, longest } = &row.launches;
+    let geometry = longest.map(|(_, geometry)| geometry).unwrap_or_default();
+    let counters = row
+        .counters
+        .iter()
+        .map(|(metric, readings)| (metric.clone(), gpu::combine(metric, readings)))
+        .collect();
+    let extent = |extent: offscope_trace::event::Extent| {
+        (extent.count() > 0).then_some([extent.x, extent.y.into(), extent.z.into()])
+    };
+    let mut kernel = report::Kernel {
+        name: row.name,
+        full_name,
+        place: row.place,
+        count: on_device.count + fallbacks,
+        host_fallbacks: *fallbacks,
+        total_ns: on_device.total_time().filter(|_| on_device.count > 0),
+        median_ns: durations.quantile(0.5),
+        p99_ns: durations.quantile(0.99),
+        teams: extent(geometry.teams),
+        threads: extent(geometry.threads),
+        trip_count: Some(geometry.trip_count).filter(|count| *count > 0),
+        registers: Some(geometry.registers).filter(|registers| *registers > 0),
+        shared_bytes: (geometry.registers > 0).then_some(geometry.shared_bytes),
+        theoretical_occupancy: row.limits.and_then(|limits| gpu::occupancy(&geometry, &limits)),
+        counted_launches: row.counters.values().map(|readings| readings.count).max().unwrap_or(0),
+        counters,
+        verdict: None,
+    };
+    kernel.verdict = gpu::verdict(&kernel, row.limits);
+    kernel
+}
+
+fn transfer((name, row): (TransferName, TransferRow)) -> report::Transfer {
+    let time = row.all.total_time();
+    report::Transfer {
+        variable: name.variable,
+        place: name.place,
+        api: name.api,
+        direction: match name.direction {
+            Direction::ToDevice => "to_device",
+            Direction::FromDevice => "from_device",
+            Direction::DeviceToDevice => "device_to_device",
+        },
+        map_type: clause(name.map_type),
+        device: name.device,
+        count: row.all.count,
+        bytes: row.all.bytes,
+        total_ns: time,
+        bytes_per_second: time
+            .filter(|time| time.0 > 0)
+            .map(|time| row.all.bytes.0 as f64 * 1e9 / time.0 as f64),
+    }
+}
+
+/// A map type as a clause spells it.
+fn clause(map: MapType) -> Option<String> {
+    let kind = match (map.has(MapType::TO), map.has(MapType::FROM)) {
+        _ if map.has(MapType::PRIVATE) => "firstprivate",
+        (true, true) => "tofrom",
+        (true, false) => "to",
+        (false, true) => "from",
+        _ if map.has(MapType::DELETE) => "delete",
+        _ => "alloc",
+    };
+    let modifier = |bit, word| if map.has(bit) { word } else { "" };
+    map.has(MapType::CLAUSE).then(|| {
+        [modifier(MapType::IMPLICIT, "implicit "), modifier(MapType::ALWAYS, "always "), kind].concat()
+    })
+}

@@ -1,0 +1,186 @@
+//! Goes through a process's time in order, and gives each moment to one activity.
+//!
+//! Events overlap: calls hold operations, and threads and queues run side by side. They also
+//! arrive out of order, but the caller knows a moment before which no more will start. Only the
+//! events after that moment are kept.
+
+use offscope_trace::units::{DeviceId, Nanos, SiteId};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// A moment goes to the first of these that is going on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
+pub enum Activity {
+    Kernel,
+    Transfer,
+    Startup,
+    Allocation,
+    Wait,
+    /// Anything else inside a construct or API call.
+    Runtime,
+}
+
+const ACTIVITIES: usize = Activity::Runtime as usize + 1;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Interval {
+    pub start: Nanos,
+    pub end: Nanos,
+    pub activity: Activity,
+    pub device: DeviceId,
+    pub site: SiteId,
+    /// For a transfer, the caller's number for its row.
+    pub row: u32,
+}
+
+#[derive(Default)]
+pub struct DeviceTime {
+    pub busy: Nanos,
+    pub in_kernels: Nanos,
+    /// The longest time between two pieces of work: its length, its start, and the site that ended it.
+    pub longest_gap: Option<(Nanos, Nanos, SiteId)>,
+    busy_until: Nanos,
+    kernels_until: Nanos,
+    /// The end and row of the transfers under way that no kernel has overlapped.
+    transfers: Vec<(Nanos, u32)>,
+}
+
+#[derive(Default)]
+pub struct Sweep {
+    /// A call is written after its operations, so apart each list is nearly in order.
+    operations: Vec<Interval>,
+    calls: Vec<Interval>,
+    kept: usize,
+    now: Nanos,
+    until: [Nanos; ACTIVITIES],
+    spent: [Nanos; ACTIVITIES],
+    pub devices: FxHashMap<DeviceId, DeviceTime>,
+    /// The rows of which some transfer overlapped a kernel on its device.
+    pub overlapped: FxHashSet<u32>,
+}
+
+impl Sweep {
+    #[inline]
+    pub fn add(&mut self, interval: Interval) {
+        if interval.activity == Activity::Runtime { &mut self.calls } else { &mut self.operations }
+            .push(interval);
+    }
+
+    /// Says that every interval which starts before `moment` has been added.
+    pub fn complete_before(&mut self, moment: Nanos) {
+        // Sorting what was kept last time is paid for by at least as much that is new.
+        if self.operations.len() + self.calls.len() >= 2 * self.kept {
+            self.retire(moment);
+        }
+    }
+
+    pub fn finish(&mut self) {
+        self.retire(Nanos(u64::MAX));
+        self.advance(Nanos(u64::MAX));
+    }
+
+    pub fn spent(&self, activity: Activity) -> Nanos {
+        self.spent[activity as usize]
+    }
+
+    fn retire(&mut self, moment: Nanos) {
+        let (mut operations, mut calls) =
+            (std::mem::take(&mut self.operations), std::mem::take(&mut self.calls));
+        let [ready_operations, ready_calls] = [&mut operations, &mut calls].map(|intervals| {
+            intervals.sort_by_key(|interval| interval.start);
+            intervals.partition_point(|interval| interval.start < moment)
+        });
+        let mut waiting_calls = calls.drain(..ready_calls).peekable();
+        for operation in operations.drain(..ready_operations) {
+            while let Some(call) = waiting_calls.next_if(|call| call.start <= operation.start) {
+                self.begin(&call);
+            }
+            self.begin(&operation);
+        }
+        waiting_calls.for_each(|call| self.begin(&call));
+        self.kept = operations.len() + calls.len();
+        (self.operations, self.calls) = (operations, calls);
+    }
+
+    #[inline]
+    fn advance(&mut self, moment: Nanos) {
+        for (until, spent) in self.until.iter().zip(&mut self.spent) {
+            let reached = self.now.max(moment.min(*until));
+            spent.0 += reached.0 - self.now.0;
+            self.now = reached;
+        }
+        self.now = self.now.max(moment);
+    }
+
+    #[inline]
+    fn begin(&mut self, interval: &Interval) {
+        let Interval { start, end, activity, .. } = *interval;
+        self.advance(start);
+        let until = &mut self.until[activity as usize];
+        *until = end.max(*until);
+        if activity > Activity::Transfer {
+            return;
+        }
+
+        let device = self.devices.entry(interval.device).or_default();
+        let gap = start - device.busy_until;
+        if device.busy_until > Nanos(0) && gap > device.longest_gap.map_or(Nanos(0), |(longest, ..)| longest)
+        {
+            device.longest_gap = Some((gap, device.busy_until, interval.site));
+        }
+        device.busy += end - start.max(device.busy_until);
+        device.busy_until = end.max(device.busy_until);
+
+        device.transfers.retain(|(end, _)| *end > start);
+        if activity == Activity::Kernel {
+            device.in_kernels += end - start.max(device.kernels_until);
+            device.kernels_until = end.max(device.kernels_until);
+            if !device.transfers.is_empty() {
+                self.overlapped.extend(device.transfers.drain(..).map(|(_, row)| row));
+            }
+        } else if device.kernels_until > start {
+            self.overlapped.insert(interval.row);
+        } else {
+            device.transfers.push((end, interval.row));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Activity::*;
+    use super::*;
+    use proptest::prelude::*;
+
+    const ALL: [Activity; ACTIVITIES] = [Kernel, Transfer, Startup, Allocation, Wait, Runtime];
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn it_agrees_with_looking_at_each_moment(
+            mut batches in prop::collection::vec(prop::collection::vec((1..200u64, 1..30u64, 0..ACTIVITIES), 1..12), 1..6),
+        ) {
+            let earliest = |batch: &Vec<(u64, u64, usize)>| batch.iter().map(|(start, ..)| *start).min().unwrap();
+            batches.sort_by_key(earliest);
+            let (mut sweep, mut all) = (Sweep::default(), Vec::new());
+            for batch in &batches {
+                sweep.complete_before(Nanos(earliest(batch)));
+                for &(start, length, activity) in batch {
+                    let (start, end, row) = (Nanos(start), Nanos(start + length), all.len() as u32);
+                    all.push(Interval { start, end, activity: ALL[activity], device: DeviceId(1), site: SiteId::NONE, row });
+                    sweep.add(all[row as usize]);
+                }
+            }
+            sweep.finish();
+
+            let first_at = |t| ALL.into_iter().find(|a| all.iter().any(|i| i.activity == *a && i.start.0 <= t && t < i.end.0));
+            let moments = |activity| (0..240).filter(|t| first_at(*t) == Some(activity)).count() as u64;
+            prop_assert_eq!(ALL.map(|activity| sweep.spent(activity).0), ALL.map(moments));
+            prop_assert_eq!(sweep.devices.get(&DeviceId(1)).map_or(0, |device| device.busy.0), moments(Kernel) + moments(Transfer));
+            for transfer in all.iter().filter(|i| i.activity == Transfer) {
+                let overlaps = (transfer.start.0..transfer.end.0).any(|t| first_at(t) == Some(Kernel));
+                prop_assert_eq!(sweep.overlapped.contains(&transfer.row), overlaps);
+            }
+        }
+    }
+}

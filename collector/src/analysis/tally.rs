@@ -1,0 +1,222 @@
+//! Sums up one process's events by id. Its memory grows with the sites, not with the events.
+
+use super::durations::Durations;
+use super::sweep::{Activity, Interval, Sweep};
+use crate::catalog::Catalog;
+use offscope_trace::event::{
+    Direction, Event, Expects, Geometry, Kernel, Kind, Lane, MapType, Memory, Timing, Transfer,
+};
+use offscope_trace::units::{Bytes, DeviceId, NameId, Nanos, SiteId};
+use rustc_hash::FxHashMap;
+
+/// From this size on, pinning the host's memory pays.
+const LARGE_COPY: Bytes = Bytes(1 << 20);
+
+#[derive(Clone, Copy, Default)]
+pub struct Sum {
+    pub count: u64,
+    pub bytes: Bytes,
+    /// Of those that were timed.
+    pub time: Nanos,
+    pub untimed: u64,
+}
+
+impl Sum {
+    #[inline]
+    fn one(bytes: Bytes, time: Option<Nanos>) -> Self {
+        Self { count: 1, bytes, time: time.unwrap_or_default(), untimed: time.is_none().into() }
+    }
+
+    /// The time of all, if all were timed.
+    pub fn total_time(&self) -> Option<Nanos> {
+        (self.untimed == 0).then_some(self.time)
+    }
+}
+
+impl std::ops::AddAssign for Sum {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        self.count += other.count;
+        self.bytes += other.bytes;
+        self.time += other.time;
+        self.untimed += other.untimed;
+    }
+}
+
+/// One counter over several launches.
+#[derive(Clone, Copy, Default)]
+pub struct Readings {
+    pub count: u64,
+    pub sum: f64,
+    /// Each value times its launch's duration, summed; and the durations.
+    pub weighted: (f64, f64),
+}
+
+impl std::ops::AddAssign for Readings {
+    fn add_assign(&mut self, other: Self) {
+        self.count += other.count;
+        self.sum += other.sum;
+        self.weighted = (self.weighted.0 + other.weighted.0, self.weighted.1 + other.weighted.1);
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Launches {
+    pub on_device: Sum,
+    pub fallbacks: u64,
+    pub durations: Durations,
+    /// The duration and geometry of the longest launch.
+    pub longest: Option<(Nanos, Geometry)>,
+}
+
+impl Launches {
+    pub fn merge(&mut self, other: &Self) {
+        self.on_device += other.on_device;
+        self.fallbacks += other.fallbacks;
+        self.durations.merge(&other.durations);
+        self.longest = self.longest.into_iter().chain(other.longest).max_by_key(|(duration, _)| *duration);
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct KernelKey {
+    pub site: SiteId,
+    pub name: NameId,
+    pub device: DeviceId,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct TransferKey {
+    pub site: SiteId,
+    pub variable: NameId,
+    pub device: DeviceId,
+    pub map_type: MapType,
+    pub direction: Direction,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Copies {
+    /// Names the row to the sweep.
+    pub row: u32,
+    pub all: Sum,
+    pub large_pageable: Sum,
+    /// Those that the program put in a device's queue, where they could overlap kernels.
+    pub queued: Sum,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    pub events: u64,
+    pub kernels: FxHashMap<KernelKey, Launches>,
+    pub counters: FxHashMap<KernelKey, FxHashMap<NameId, Readings>>,
+    pub transfers: FxHashMap<TransferKey, Copies>,
+    pub fills: Sum,
+    pub allocations: Sum,
+    pub waits: Sum,
+    /// Kernels, and transfers and fills, that were submitted and of which no device event came.
+    pub unanswered_kernels: i64,
+    pub unanswered_data: i64,
+    pub sweep: Sweep,
+}
+
+impl Tally {
+    #[inline]
+    pub fn add(&mut self, event: &Event, catalog: &Catalog) {
+        self.events += 1;
+        let (site, device) = (event.site, catalog.device(event.device));
+        let timed = Sum::one(Bytes(0), Some(event.duration));
+        let mut row = u32::MAX;
+        let activity = match &event.kind {
+            Kind::Call => Activity::Runtime,
+            Kind::Submit(expects) => {
+                self.unanswered_kernels += i64::from(*expects == Expects::Kernel);
+                self.unanswered_data += i64::from(*expects == Expects::Data);
+                Activity::Runtime
+            }
+            Kind::Kernel(kernel) => {
+                self.add_kernel(event, kernel, KernelKey { site, name: kernel.name, device })
+            }
+            Kind::HostFallback { kernel } => {
+                self.kernels
+                    .entry(KernelKey { site, name: *kernel, device: DeviceId::NONE })
+                    .or_default()
+                    .fallbacks += 1;
+                return;
+            }
+            Kind::Transfer(transfer) => {
+                row = self.add_transfer(event, transfer, device);
+                if transfer.timing == Timing::Unknown { Activity::Runtime } else { Activity::Transfer }
+            }
+            Kind::Fill { bytes } => {
+                self.fills += Sum { bytes: *bytes, ..timed };
+                self.unanswered_data -= i64::from(is_queued(event));
+                Activity::Transfer
+            }
+            Kind::Allocation(allocation) => {
+                self.allocations += Sum { bytes: allocation.bytes, ..timed };
+                Activity::Allocation
+            }
+            Kind::Free { .. } => Activity::Allocation,
+            Kind::Wait => {
+                self.waits += timed;
+                Activity::Wait
+            }
+            Kind::Startup(_) => Activity::Startup,
+            Kind::Counter { kernel, metric, value } => {
+                let time = event.duration.0 as f64;
+                let readings = self
+                    .counters
+                    .entry(KernelKey { site, name: *kernel, device })
+                    .or_default()
+                    .entry(*metric)
+                    .or_default();
+                *readings += Readings { count: 1, sum: *value, weighted: (value * time, time) };
+                return;
+            }
+        };
+        self.sweep.add(Interval { start: event.start, end: event.end(), activity, device, site, row });
+    }
+
+    #[inline]
+    fn add_kernel(&mut self, event: &Event, kernel: &Kernel, key: KernelKey) -> Activity {
+        self.unanswered_kernels -= i64::from(is_queued(event) && !kernel.in_graph);
+        let duration = (kernel.timing != Timing::Unknown).then_some(event.duration);
+        let launches = self.kernels.entry(key).or_default();
+        launches.on_device += Sum::one(Bytes(0), duration);
+        if launches.longest.is_none_or(|(longest, _)| Some(longest) < duration) {
+            launches.longest = Some((duration.unwrap_or_default(), kernel.geometry));
+        }
+        duration
+            .inspect(|duration| launches.durations.add(*duration))
+            .map_or(Activity::Runtime, |_| Activity::Kernel)
+    }
+
+    #[inline]
+    fn add_transfer(&mut self, event: &Event, transfer: &Transfer, device: DeviceId) -> u32 {
+        let Transfer { direction, bytes, mapping, memory, timing, in_graph, .. } = *transfer;
+        let key = TransferKey {
+            site: event.site,
+            variable: mapping.variable,
+            device,
+            map_type: mapping.map_type,
+            direction,
+        };
+        let row = self.transfers.len() as u32;
+        let copies = self.transfers.entry(key).or_insert_with(|| Copies { row, ..Copies::default() });
+        let one = Sum::one(bytes, (timing != Timing::Unknown).then_some(event.duration));
+        copies.all += one;
+        if memory == Memory::Pageable && bytes >= LARGE_COPY {
+            copies.large_pageable += one;
+        }
+        if is_queued(event) && memory != Memory::Managed {
+            copies.queued += one;
+            self.unanswered_data -= i64::from(!in_graph);
+        }
+        copies.row
+    }
+}
+
+#[inline]
+fn is_queued(event: &Event) -> bool {
+    matches!(event.lane, Lane::Queue(_))
+}

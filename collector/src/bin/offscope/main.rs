@@ -1,0 +1,55 @@
+//! The `offscope` command.
+
+// Rust's own `main` ignores SIGPIPE and reopens closed standard streams. `run` must hand both to
+// the program as they were.
+#![cfg_attr(not(test), no_main)]
+
+mod child;
+mod doctor;
+mod gpu;
+mod report;
+mod run;
+mod shim;
+
+use clap::{Parser, Subcommand};
+use offscope_trace::text::printable;
+use std::io::Write;
+
+const FAILURE: i32 = 2;
+
+/// A profiler and tracer for offloaded code.
+#[derive(Parser)]
+#[command(name = "offscope", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Trace a command, and print its report on standard error
+    Run(run::Args),
+    /// Print the report of a trace
+    Report(report::Args),
+    /// Tell what can be traced on this machine, and how to fix what cannot
+    Doctor,
+}
+
+#[cfg_attr(not(test), unsafe(no_mangle))]
+#[cfg_attr(test, allow(dead_code))]
+extern "C" fn main() -> i32 {
+    let result = match Cli::parse().command {
+        Command::Run(args) => run::run(args),
+        Command::Report(args) => report::print(&args).map(|()| 0),
+        Command::Doctor => doctor::print().map(|()| 0),
+    };
+    result.unwrap_or_else(|error| {
+        say(&format!("{error:#}"));
+        FAILURE
+    })
+}
+
+/// A closed standard error is no reason to fail.
+fn say(message: &str) {
+    let _ = writeln!(std::io::stderr(), "offscope: {}", printable(message));
+}

@@ -1,0 +1,138 @@
+//! `offscope run`.
+
+use crate::child::{self, Child};
+use crate::{gpu, report, say, shim};
+use anyhow::{Context, Result, anyhow};
+use offscope_collector::report::text;
+use offscope_trace::folder::{self, Launch, Outcome};
+use offscope_trace::settings;
+use std::env;
+use std::ffi::OsString;
+use std::io::{ErrorKind, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The trace folder. Each run gets a folder of its own inside
+    #[arg(short, long, value_name = "DIR", default_value = folder::DEFAULT)]
+    output: PathBuf,
+    /// Print no report
+    #[arg(short, long)]
+    quiet: bool,
+    /// Read hardware counters on each NVIDIA kernel: the default set, or these CUPTI metrics
+    #[arg(long, value_name = "LIST", num_args = 0..=1, require_equals = true, default_missing_value = "default")]
+    counters: Option<String>,
+    /// Count only kernels whose name contains TEXT
+    #[arg(long, value_name = "TEXT", requires = "counters")]
+    counters_kernel: Option<String>,
+    /// Count only these launches of each kernel: 5 for the first five, 3-10, or 3-
+    #[arg(long, value_name = "RANGE", requires = "counters")]
+    counters_launches: Option<String>,
+    /// Leave CUPTI to the program or to another tool
+    #[arg(long, conflicts_with = "counters")]
+    no_cuda: bool,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+/// Returns the status to exit with, unless the program was killed: then so is this process.
+pub fn run(args: Args) -> Result<i32> {
+    let mut command = Command::new(&args.command[0]);
+    command.args(&args.command[1..]);
+    choose_counters(&args, &mut command)?;
+    shim::inject(&mut command)?;
+    if args.no_cuda {
+        command.env(settings::NO_CUDA, "1");
+    }
+    if env::var("OMP_TOOL").is_ok_and(|value| value.eq_ignore_ascii_case("disabled")) {
+        command.env("OMP_TOOL", "enabled").env(settings::ONLY_TOOL, "1");
+    }
+
+    let (launch, is_new_folder) = (Launch::here(), !args.output.exists());
+    let run = launch
+        .claim(&args.output)
+        .with_context(|| format!("cannot write a trace in {}", args.output.display()))?;
+    let absolute_run = std::path::absolute(&run)?;
+    command.env(settings::RUN, &absolute_run);
+
+    let program = args.command[0].to_string_lossy().into_owned();
+    let child = match Child::start(command) {
+        Ok(child) => child,
+        Err(error) => {
+            launch.withdraw(&run);
+            if is_new_folder {
+                let _ = std::fs::remove_dir(&args.output);
+            }
+            // The statuses are the shell's.
+            let (reason, status) = if error.kind() == ErrorKind::NotFound {
+                (not_found(&program), 127)
+            } else {
+                (error.to_string(), 126)
+            };
+            say(&format!("cannot run {program}: {reason}"));
+            return Ok(status);
+        }
+    };
+    let pid = child.id();
+    let status = child.wait()?;
+
+    let is_empty = folder::files_with(&run, folder::EVENTS_EXTENSION).is_ok_and(|files| files.is_empty());
+    let outcome = Outcome {
+        host: folder::host_name(),
+        pid,
+        status: status.code(),
+        signal: status.signal(),
+        counters: args.counters.is_some(),
+        obstacle: is_empty.then(|| shim::obstacle(&args.command[0])).flatten(),
+        program,
+    };
+    // Whatever fails from here on, the status is the program's.
+    if let Err(error) = launch.write_outcome(&run, &outcome) {
+        say(&format!("cannot write in {}: {error}", run.display()));
+    }
+    if !args.quiet
+        && let Err(error) = print_report(&launch, &run)
+    {
+        say(&format!("{error:#}"));
+    }
+    Ok(child::end_like(status))
+}
+
+fn not_found(program: &str) -> String {
+    match (Path::new(program).is_file(), program.contains('/')) {
+        (true, false) => format!("it is not on PATH. Did you mean ./{program}?"),
+        (true, true) => "its interpreter or loader was not found".into(),
+        (false, _) => "command not found".into(),
+    }
+}
+
+/// Of the ranks of a job, the last to end speaks for all.
+fn print_report(launch: &Launch, run: &Path) -> Result<()> {
+    if let (Some(_), Some(ranks)) = (folder::rank(), folder::job_size())
+        && !launch.is_last(run, ranks)?
+    {
+        return Ok(());
+    }
+    let _ = std::io::stderr().write_all(text::render(&report::read(run)?, false).as_bytes());
+    Ok(())
+}
+
+fn choose_counters(args: &Args, command: &mut Command) -> Result<()> {
+    let Some(list) = &args.counters else { return Ok(()) };
+    let metrics = settings::list(list);
+    anyhow::ensure!(!metrics.is_empty(), "--counters= names no metric: leave out the = for the default set");
+    if let Some(range) = &args.counters_launches {
+        settings::launches(range).map_err(|error| anyhow!(error))?;
+        command.env(settings::COUNTERS_LAUNCHES, range);
+    }
+    if metrics != ["default"] {
+        gpu::check_metrics(&metrics)?;
+    }
+    command
+        .env(settings::COUNTERS, list)
+        .envs(args.counters_kernel.iter().map(|text| (settings::COUNTERS_KERNEL, text)));
+    Ok(())
+}

@@ -1,0 +1,48 @@
+//! One process's definitions, by id.
+
+use offscope_trace::definition::{Definition, Device, Module, Notice, Process, Site};
+use offscope_trace::units::{DeviceId, ModuleId, NameId, SiteId};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+
+#[derive(Default)]
+pub struct Catalog {
+    pub process: Process,
+    pub sites: FxHashMap<SiteId, Site>,
+    pub modules: FxHashMap<ModuleId, Module>,
+    /// Each device once, under the id of the runtime that knows it best.
+    pub devices: BTreeMap<DeviceId, Device>,
+    pub notices: Vec<Notice>,
+    names: FxHashMap<NameId, String>,
+    aliases: Vec<(DeviceId, DeviceId)>,
+}
+
+impl Catalog {
+    pub fn new(definitions: Vec<Definition>) -> Self {
+        let mut catalog = Self::default();
+        for definition in definitions {
+            match definition {
+                Definition::Process(process) => catalog.process = process,
+                Definition::Name(id, text) => drop(catalog.names.insert(id, text)),
+                Definition::Module(id, module) => drop(catalog.modules.insert(id, module)),
+                Definition::Site(id, site) => drop(catalog.sites.insert(id, site)),
+                Definition::Device(id, device) => drop(catalog.devices.insert(id, device)),
+                Definition::SameDevice(alias, id) => catalog.aliases.push((alias, id)),
+                Definition::Notice(notice) => catalog.notices.push(notice),
+                Definition::End(_) => {}
+            }
+        }
+        catalog.devices.retain(|id, _| catalog.aliases.iter().all(|(alias, _)| alias != id));
+        catalog
+    }
+
+    pub fn name(&self, id: NameId) -> Option<&str> {
+        self.names.get(&id).map(String::as_str)
+    }
+
+    /// The one id of a device that several runtimes number.
+    #[inline]
+    pub fn device(&self, id: DeviceId) -> DeviceId {
+        self.aliases.iter().find(|(alias, _)| *alias == id).map_or(id, |(_, id)| *id)
+    }
+}

@@ -1,0 +1,35 @@
+//! Reads offscope's traces, and says what they mean.
+//!
+//! [`run`] finds the files, [`catalog`] and [`symbols`] give meaning to their ids, [`analysis`]
+//! goes through the events, and [`report`] holds and prints the result.
+
+#![forbid(unsafe_code)]
+
+pub mod analysis;
+pub mod catalog;
+pub mod report;
+pub mod run;
+pub mod symbols;
+
+use std::path::PathBuf;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read {}", path.display())]
+    Io { path: PathBuf, source: std::io::Error },
+    #[error("{} is not an offscope trace: it holds no run. Make one with `offscope run -o DIR -- COMMAND`", .0.display())]
+    NotATrace(PathBuf),
+    #[error("{} is a file. Name the folder that holds the trace", .0.display())]
+    NotAFolder(PathBuf),
+    #[error("cannot read {}", path.display())]
+    Trace { path: PathBuf, source: offscope_trace::reader::Error },
+}
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

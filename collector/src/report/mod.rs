@@ -1,0 +1,189 @@
+//! The report, field for field as `--json` prints it. What was not measured is `None`.
+
+mod table;
+pub mod text;
+pub mod units;
+
+use crate::run::Run;
+use crate::symbols::Place;
+use offscope_trace::units::{Bytes, Nanos};
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+/// Changes when a field goes or changes its meaning.
+const SCHEMA: u32 = 1;
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    pub schema: u32,
+    pub run: String,
+    pub earlier_runs: usize,
+    /// Nothing is known to be missing.
+    pub complete: bool,
+    pub events: u64,
+    pub lost_events: u64,
+    pub estimated_recording_ns: Nanos,
+    pub warnings: Vec<String>,
+    pub avoidable_ns: Option<Nanos>,
+    pub processes: Vec<Process>,
+    pub time: Time,
+    pub totals: Totals,
+    pub devices: Vec<Device>,
+    pub kernels: Vec<Kernel>,
+    pub variables: Vec<Variable>,
+    pub transfers: Vec<Transfer>,
+    pub findings: Vec<Finding>,
+}
+
+impl Report {
+    pub fn new(run: &Run) -> Self {
+        Self {
+            schema: SCHEMA,
+            run: run.path.to_string_lossy().into_owned(),
+            earlier_runs: run.earlier_runs,
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Process {
+    pub pid: u32,
+    pub rank: Option<u32>,
+    pub host: String,
+    pub program: String,
+    pub kernels: Option<u64>,
+    pub wall_ns: Nanos,
+    pub ending: String,
+    pub clean_exit: bool,
+}
+
+/// Each moment of each process, given to one activity.
+#[derive(Default, Serialize)]
+pub struct Time {
+    pub wall_ns: Nanos,
+    pub kernels_ns: Option<Nanos>,
+    pub transfers_ns: Option<Nanos>,
+    pub startup_ns: Nanos,
+    pub allocation_ns: Option<Nanos>,
+    pub waiting_ns: Nanos,
+    pub runtime_ns: Nanos,
+    pub host_ns: Nanos,
+}
+
+#[derive(Default, Serialize)]
+pub struct Totals {
+    pub kernels: Option<u64>,
+    pub host_fallbacks: u64,
+    #[serde(flatten)]
+    pub traffic: Traffic,
+    pub fills: Amount,
+    pub allocations: Amount,
+    pub waits: u64,
+    pub waited_ns: Nanos,
+}
+
+#[derive(Default, Serialize)]
+pub struct Traffic {
+    pub to_device: Amount,
+    pub from_device: Amount,
+    pub device_to_device: Amount,
+}
+
+#[derive(Default, Serialize)]
+pub struct Amount {
+    pub count: Option<u64>,
+    pub bytes: Option<Bytes>,
+    pub total_ns: Option<Nanos>,
+}
+
+impl Amount {
+    pub(crate) fn new(is_known: bool, count: u64, bytes: Bytes, total_ns: Option<Nanos>) -> Self {
+        if is_known { Self { count: Some(count), bytes: Some(bytes), total_ns } } else { Self::default() }
+    }
+}
+
+/// A device as one process used it.
+#[derive(Serialize)]
+pub struct Device {
+    pub pid: u32,
+    pub rank: Option<u32>,
+    pub number: u16,
+    pub name: String,
+    pub kernels: u64,
+    pub transfers: u64,
+    pub busy_ns: Option<Nanos>,
+    pub idle_ns: Option<Nanos>,
+    pub longest_idle: Option<Gap>,
+}
+
+#[derive(Serialize)]
+pub struct Gap {
+    /// From the start of the process.
+    pub start_ns: Nanos,
+    pub duration_ns: Nanos,
+    pub before: Place,
+}
+
+#[derive(Serialize)]
+pub struct Kernel {
+    pub name: String,
+    pub full_name: String,
+    #[serde(flatten)]
+    pub place: Place,
+    pub count: u64,
+    pub host_fallbacks: u64,
+    pub total_ns: Option<Nanos>,
+    pub median_ns: Option<Nanos>,
+    pub p99_ns: Option<Nanos>,
+    /// This and the next five are those of the longest launch.
+    pub teams: Option<[u32; 3]>,
+    pub threads: Option<[u32; 3]>,
+    pub trip_count: Option<u64>,
+    pub registers: Option<u16>,
+    pub shared_bytes: Option<u32>,
+    pub theoretical_occupancy: Option<f64>,
+    pub counted_launches: u64,
+    pub counters: BTreeMap<String, f64>,
+    pub verdict: Option<Verdict>,
+}
+
+#[derive(Serialize)]
+pub struct Verdict {
+    pub bound_by: &'static str,
+    pub reason: String,
+}
+
+#[derive(Serialize)]
+pub struct Variable {
+    pub name: Option<String>,
+    #[serde(flatten)]
+    pub traffic: Traffic,
+}
+
+#[derive(Serialize)]
+pub struct Transfer {
+    pub variable: Option<String>,
+    #[serde(flatten)]
+    pub place: Place,
+    pub api: Option<String>,
+    pub direction: &'static str,
+    pub map_type: Option<String>,
+    pub device: u16,
+    pub count: u64,
+    pub bytes: Bytes,
+    pub total_ns: Option<Nanos>,
+    pub bytes_per_second: Option<f64>,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub kind: &'static str,
+    pub variable: Option<String>,
+    #[serde(flatten)]
+    pub place: Place,
+    pub count: u64,
+    pub bytes: Option<Bytes>,
+    pub cost_ns: Option<Nanos>,
+    pub advice: &'static str,
+}

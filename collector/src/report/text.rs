@@ -1,0 +1,285 @@
+//! The report as text for one screen.
+
+use super::table::{paragraph, table};
+use super::units::{bytes, count, counted, duration, number, rate, share};
+use super::{Amount, Device, Finding, Kernel, Report};
+use crate::symbols::base_name;
+use offscope_trace::units::Nanos;
+
+/// The most rows of each kind, unless all are asked for.
+const KERNELS: usize = 8;
+const TRANSFERS: usize = 8;
+const OTHERS: usize = 4;
+
+macro_rules! row {
+    ($($cell:expr),* $(,)?) => { vec![$($cell.to_string()),*] };
+}
+
+pub fn render(report: &Report, all: bool) -> String {
+    let limit = |most| if all { usize::MAX } else { most };
+    let mut sections = vec![heading(report)];
+    if report.events > 0 {
+        sections.extend([
+            time(report) + &devices(report, limit(OTHERS)),
+            processes(report, limit(OTHERS)),
+            kernels(report, limit(KERNELS)),
+            counters(report, limit(OTHERS), all),
+            transfers(report, limit(TRANSFERS)),
+            findings(&report.findings, limit(OTHERS)),
+        ]);
+    }
+    sections
+        .push(report.warnings.iter().map(|warning| paragraph("Warning: ", &format!("{warning}."))).collect());
+    sections.retain(|section| !section.is_empty());
+    sections.join("\n")
+}
+
+fn known<T>(value: Option<T>, show: impl Fn(T) -> String) -> String {
+    value.map_or("unknown".to_owned(), show)
+}
+
+fn more(total: usize, shown: usize) -> String {
+    if total > shown {
+        format!("  and {} more: see `offscope report --all`\n", count((total - shown) as u64))
+    } else {
+        String::new()
+    }
+}
+
+fn heading(report: &Report) -> String {
+    let mut text = format!("offscope: {}", report.run);
+    if report.earlier_runs > 0 {
+        text += &format!(" (the latest of {} runs)", report.earlier_runs + 1);
+    }
+    match &report.processes[..] {
+        [] => return paragraph("", &text),
+        [only] => text += &format!(", of {}, which {}", base_name(&only.program), only.ending),
+        several => text += &format!(", of {} processes", several.len()),
+    }
+    let state = if report.complete { "complete" } else { "incomplete" };
+    let (events, lost, cost) =
+        (counted(report.events, "event"), count(report.lost_events), duration(report.estimated_recording_ns));
+    paragraph("", &text)
+        + &format!("The trace is {state}: {events}, {lost} lost. Recording them took an estimated {cost}.\n")
+}
+
+fn time(report: &Report) -> String {
+    let (time, totals) = (&report.time, &report.totals);
+    let steady = time.wall_ns - time.startup_ns;
+    let amount = |amount: &Amount, what: &str| match amount.count.zip(amount.bytes) {
+        Some((0, _)) => None,
+        Some((number, size)) => Some(format!("{} {what} in {}", bytes(size), count(number))),
+        None => Some(format!("{what}: unknown")),
+    };
+    let traffic = &totals.traffic;
+    let seen = |amount: &&Amount| amount.count.is_some();
+    let moved = [
+        amount(&traffic.to_device, "to"),
+        amount(&traffic.from_device, "from"),
+        Some(&traffic.device_to_device).filter(seen).and_then(|between| amount(between, "on device")),
+        Some(&totals.fills).filter(seen).and_then(|fills| amount(fills, "filled")),
+    ];
+    let waits = (totals.waits > 0).then(|| {
+        format!("{}; {} with device work", counted(totals.waits, "wait"), duration(totals.waited_ns))
+    });
+    let parts = [
+        ("kernels", time.kernels_ns, totals.kernels.map(|kernels| counted(kernels, "run"))),
+        ("transfers", time.transfers_ns, Some(moved.into_iter().flatten().collect::<Vec<_>>().join(", "))),
+        (
+            "allocation",
+            time.allocation_ns,
+            Some(&totals.allocations).filter(seen).and_then(|all| amount(all, "allocated")),
+        ),
+        ("waiting, device idle", Some(time.waiting_ns), waits),
+        ("rest of the runtime", Some(time.runtime_ns), None),
+        ("host code", Some(time.host_ns), None),
+    ];
+    let title = if report.processes.len() > 1 { "Time, all processes" } else { "Where the time went" };
+    let mut rows = vec![row![title, duration(time.wall_ns), "share", "steady"]];
+    let mut notes = vec![String::new()];
+    for (name, spent, note) in
+        parts.into_iter().filter(|(name, ..)| !name.starts_with("waiting") || totals.waits > 0)
+    {
+        let shares =
+            [time.wall_ns, steady].map(|whole| spent.map(|spent| share(spent, whole)).unwrap_or_default());
+        rows.push(row![format!("  {name}"), known(spent, duration), shares[0], shares[1]]);
+        notes.push(note.unwrap_or_default());
+    }
+    rows.push(row!["  start-up", duration(time.startup_ns), share(time.startup_ns, time.wall_ns), ""]);
+    notes.push(format!("the steady state is the other {}", duration(steady)));
+    let lines = table(1, rows);
+    let width = lines.lines().map(|line| line.chars().count()).max().unwrap_or(0);
+    lines
+        .lines()
+        .zip(notes)
+        .map(|(line, note)| format!("{line:width$}  {note}").trim_end().to_owned() + "\n")
+        .collect()
+}
+
+fn devices(report: &Report, limit: usize) -> String {
+    let is_used = |device: &&Device| device.kernels + device.transfers > 0 || device.busy_ns > Some(Nanos(0));
+    let used: Vec<_> = report.devices.iter().filter(is_used).collect();
+    let describe = |device: &&Device| {
+        let owner = match (report.processes.len(), device.rank) {
+            (1, _) => String::new(),
+            (_, Some(rank)) => format!(" in rank {rank}"),
+            (_, None) => format!(" in process {}", device.pid),
+        };
+        let busy = known(device.busy_ns.zip(device.idle_ns), |(busy, idle)| share(busy, busy + idle));
+        let gap = device.longest_idle.as_ref().map_or(String::new(), |gap| {
+            format!(
+                "; longest idle {} at {}, before {}",
+                duration(gap.duration_ns),
+                duration(gap.start_ns),
+                gap.before
+            )
+        });
+        paragraph("", &format!("Device {} ({}){owner}: busy {busy}{gap}", device.number, device.name))
+    };
+    let mut unused: Vec<_> = report
+        .devices
+        .iter()
+        .filter(|device| used.iter().all(|used| used.number != device.number))
+        .map(|device| device.number)
+        .collect();
+    unused.sort_unstable();
+    unused.dedup();
+    let unused = unused.iter().map(u16::to_string).collect::<Vec<_>>().join(", ");
+    let unused = if unused.is_empty() || !report.complete {
+        String::new()
+    } else {
+        paragraph("Unused devices: ", &unused)
+    };
+    used.iter().take(limit).map(describe).collect::<String>() + &more(used.len(), limit) + &unused
+}
+
+fn processes(report: &Report, limit: usize) -> String {
+    if report.processes.len() < 2 {
+        return String::new();
+    }
+    let mut longest_first: Vec<_> = report.processes.iter().collect();
+    longest_first.sort_by_key(|process| std::cmp::Reverse(process.wall_ns));
+    let mut rows = vec![row!["Process", "ending", "pid", "rank", "kernels", "time"]];
+    rows.extend(longest_first.iter().take(limit).map(|process| {
+        let rank = process.rank.map_or("-".to_owned(), |rank| rank.to_string());
+        row![
+            format!("  {}", base_name(&process.program)),
+            process.ending,
+            process.pid,
+            rank,
+            known(process.kernels, count),
+            duration(process.wall_ns)
+        ]
+    }));
+    table(2, rows) + &more(report.processes.len(), limit)
+}
+
+fn kernels(report: &Report, limit: usize) -> String {
+    let shown = &report.kernels[..report.kernels.len().min(limit)];
+    let on_gpu = shown.iter().any(|kernel| kernel.theoretical_occupancy.is_some());
+    let mut rows = vec![row!["Kernel", "launched at", "count", "total", "median", "p99"]];
+    rows[0].extend(if on_gpu { row!["grid×block", "occ."] } else { Vec::new() });
+    for kernel in shown {
+        let times = [kernel.total_ns, kernel.median_ns, kernel.p99_ns].map(|time| known(time, duration));
+        let mut row = row![
+            format!("  {}", kernel.name),
+            kernel.place,
+            count(kernel.count),
+            times[0],
+            times[1],
+            times[2]
+        ];
+        if let (Some(occupancy), Some(teams), Some(threads)) =
+            (kernel.theoretical_occupancy, kernel.teams, kernel.threads)
+        {
+            let [teams, threads] =
+                [teams, threads].map(|extent| extent.map(u128::from).iter().product::<u128>());
+            row.extend(row![format!("{teams}×{threads}"), format!("{:.0}%", 100.0 * occupancy)]);
+        }
+        rows.push(row);
+    }
+    if shown.is_empty() { String::new() } else { table(2, rows) + &more(report.kernels.len(), limit) }
+}
+
+fn counters(report: &Report, limit: usize, all: bool) -> String {
+    let with_counters: Vec<_> = report.kernels.iter().filter(|kernel| kernel.counted_launches > 0).collect();
+    let describe = |kernel: &&Kernel| {
+        let verdict = kernel.verdict.as_ref().map_or(String::new(), |verdict| match verdict.bound_by {
+            "other" => format!(": {}.", verdict.reason),
+            bound => format!(" is bound by {}: {}.", bound.replace('_', " "), verdict.reason),
+        });
+        let is_default = |metric: &str| {
+            cupti_sys::metrics::DEFAULT.contains(&metric) || metric == cupti_sys::metrics::DURATION
+        };
+        let listed = kernel
+            .counters
+            .iter()
+            .filter(|(metric, _)| all || kernel.verdict.is_none() || !is_default(metric));
+        let name = format!("{} ({}, {} counted)", kernel.name, kernel.place, count(kernel.counted_launches));
+        paragraph("  ", &(name + &verdict))
+            + &table(1, listed.map(|(metric, value)| row![format!("    {metric}"), number(*value)]).collect())
+    };
+    let lines: String = with_counters.iter().take(limit).map(describe).collect();
+    if lines.is_empty() {
+        lines
+    } else {
+        format!(
+            "Counters (counted kernels ran alone, and slowed the run)\n{lines}{}",
+            more(with_counters.len(), limit)
+        )
+    }
+}
+
+fn transfers(report: &Report, limit: usize) -> String {
+    let mut rows = vec![row!["Transfer", "issued at", "way", "count", "bytes", "total", "bandwidth"]];
+    rows.extend(report.transfers.iter().take(limit).map(|transfer| {
+        let what = transfer
+            .variable
+            .clone()
+            .unwrap_or_else(|| format!("({})", transfer.api.as_deref().unwrap_or("unnamed")));
+        let way = match transfer.direction {
+            "to_device" => "to",
+            "from_device" => "from",
+            _ => "on",
+        };
+        let (time, bandwidth) = (known(transfer.total_ns, duration), known(transfer.bytes_per_second, rate));
+        row![
+            format!("  {what}"),
+            transfer.place,
+            format!("{way} device {}", transfer.device),
+            count(transfer.count),
+            bytes(transfer.bytes),
+            time,
+            bandwidth
+        ]
+    }));
+    if report.transfers.is_empty() {
+        String::new()
+    } else {
+        table(3, rows) + &more(report.transfers.len(), limit)
+    }
+}
+
+/// Findings that share a fix stand together, above it.
+fn findings(findings: &[Finding], limit: usize) -> String {
+    let shown = &findings[..findings.len().min(limit)];
+    let mut text = String::new();
+    for (at, first) in shown.iter().enumerate() {
+        if shown[..at].iter().any(|earlier| earlier.advice == first.advice) {
+            continue;
+        }
+        for finding in shown.iter().filter(|finding| finding.advice == first.advice) {
+            let figures = [
+                Some(counted(finding.count, "time")),
+                finding.bytes.map(bytes),
+                finding.cost_ns.map(duration),
+            ];
+            let subject =
+                finding.variable.as_ref().map_or(String::new(), |variable| format!(" of {variable}"));
+            let figures = figures.into_iter().flatten().collect::<Vec<_>>().join(", ");
+            text += &paragraph("  ", &format!("{}: {}{subject} ({figures})", finding.place, finding.kind));
+        }
+        text += &paragraph("    ", first.advice);
+    }
+    if text.is_empty() { text } else { format!("Findings\n{text}{}", more(findings.len(), limit)) }
+}

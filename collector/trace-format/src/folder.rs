@@ -1,0 +1,211 @@
+//! The trace folder, and how launchers that never meet agree on a run inside it.
+//!
+//! ```text
+//! DIR/run-N/job           a symbolic link, whose text identifies the job
+//! DIR/run-N/rank-R.claim  a symbolic link, whose text identifies the launcher of rank R
+//! DIR/run-N/rank-R.json   an `Outcome`, which `offscope run` writes when its command has ended
+//! ```
+//!
+//! A link is made with its text in one step, also on network file systems, so no lock is needed.
+
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+use xxhash_rust::xxh3::xxh3_64;
+
+pub const DEFAULT: &str = "offscope-trace";
+pub const EVENTS_EXTENSION: &str = "events";
+pub const LIVE_EXTENSION: &str = "live";
+
+const RANK_VARIABLES: [&str; 5] =
+    ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID", "SLURM_PROCID"];
+const SIZE_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"];
+/// The same in all ranks of a job.
+const JOB_VARIABLES: [&str; 5] =
+    ["PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", "PALS_APID", "SLURM_JOB_ID", "SLURM_STEP_ID"];
+
+fn number_in(variables: &[&str]) -> Option<u32> {
+    variables.iter().find_map(|name| env::var(name).ok()?.trim().parse().ok())
+}
+
+/// This process's rank, as its launcher set it.
+pub fn rank() -> Option<u32> {
+    number_in(&RANK_VARIABLES)
+}
+
+/// The number of ranks in this process's job.
+pub fn job_size() -> Option<u32> {
+    number_in(&SIZE_VARIABLES)
+}
+
+/// One start of a command, with all the processes that descend from it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Launch {
+    job: u64,
+    rank: u32,
+    launcher: u64,
+}
+
+impl Launch {
+    /// The launch that begins with this process. Without a rank it is a job of its own.
+    pub fn here() -> Self {
+        use std::hash::{BuildHasher, RandomState};
+        let launcher = RandomState::new().hash_one(std::process::id());
+        let job = (JOB_VARIABLES.map(env::var_os), job_size());
+        match rank() {
+            Some(rank) => Self { job: xxh3_64(format!("{job:?}").as_bytes()), rank, launcher },
+            None => Self { job: launcher, rank: 0, launcher },
+        }
+    }
+
+    pub fn to_text(self) -> String {
+        format!("{}-{}-{}", self.job, self.rank, self.launcher)
+    }
+
+    pub fn from_text(text: &str) -> Option<Self> {
+        let mut parts = text.split('-');
+        Some(Self {
+            job: parts.next()?.parse().ok()?,
+            rank: parts.next()?.parse().ok()?,
+            launcher: parts.next()?.parse().ok()?,
+        })
+    }
+
+    /// The run in `dir` to which this launch belongs: the job's latest where the rank is free, or
+    /// else a new one.
+    pub fn claim(&self, dir: &Path) -> io::Result<PathBuf> {
+        fs::create_dir_all(dir)?;
+        if let Some(run) = self.claimed(dir) {
+            return Ok(run);
+        }
+        let runs = runs(dir)?;
+        let of_this_job = runs.iter().rfind(|(_, run)| holds(&run.join("job"), self.job));
+        let mut number = of_this_job.or(runs.last()).map_or(1, |(number, _)| *number);
+        loop {
+            let run = dir.join(format!("run-{number}"));
+            fs::create_dir_all(&run)?;
+            if take(&run.join("job"), self.job)? && take(&self.link_in(&run), self.launcher)? {
+                return Ok(run);
+            }
+            number += 1;
+        }
+    }
+
+    /// The run that a process of this launch has claimed already.
+    pub fn claimed(&self, dir: &Path) -> Option<PathBuf> {
+        let mut runs = runs(dir).ok()?.into_iter().map(|(_, run)| run);
+        runs.rfind(|run| holds(&self.link_in(run), self.launcher))
+    }
+
+    /// Gives back a run in which nothing was started, unless other ranks are in it.
+    pub fn withdraw(&self, run: &Path) {
+        let _ = fs::remove_file(self.link_in(run));
+        if self.job == self.launcher {
+            let _ = fs::remove_file(run.join("job")).and_then(|()| fs::remove_dir(run));
+        }
+    }
+
+    fn link_in(&self, run: &Path) -> PathBuf {
+        run.join(format!("rank-{}.claim", self.rank))
+    }
+
+    pub fn write_outcome(&self, run: &Path, outcome: &Outcome) -> io::Result<()> {
+        let path = run.join(format!("rank-{}.json", self.rank));
+        let partial = path.with_extension("partial");
+        fs::write(&partial, serde_json::to_vec(outcome)?)?;
+        fs::rename(partial, path)
+    }
+
+    /// Whether this launcher is the one to act for the whole job, now that all ranks have ended.
+    pub fn is_last(&self, run: &Path, ranks: u32) -> io::Result<bool> {
+        Ok(files_with(run, "json")?.len() >= ranks as usize && take(&run.join("last"), self.launcher)?)
+    }
+}
+
+fn holds(link: &Path, id: u64) -> bool {
+    fs::read_link(link).is_ok_and(|text| text.as_os_str() == id.to_string().as_str())
+}
+
+fn take(link: &Path, id: u64) -> io::Result<bool> {
+    match std::os::unix::fs::symlink(id.to_string(), link) {
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(holds(link, id)),
+        Err(error) => Err(error),
+    }
+}
+
+/// How the command of `offscope run` ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub program: String,
+    pub host: String,
+    pub pid: u32,
+    pub status: Option<i32>,
+    pub signal: Option<i32>,
+    /// Whether hardware counters were asked for.
+    pub counters: bool,
+    /// Why the shim could not get into the program, where that is known.
+    pub obstacle: Option<String>,
+}
+
+/// The runs in `dir` with their numbers, oldest first.
+pub fn runs(dir: &Path) -> io::Result<Vec<(u64, PathBuf)>> {
+    let mut runs = Vec::new();
+    for entry in fs::read_dir(dir)? {
+        let entry = entry?;
+        let name = entry.file_name();
+        if let Some(number) = name.to_str().and_then(|name| name.strip_prefix("run-")?.parse::<u32>().ok()) {
+            runs.push((number.into(), entry.path()));
+        }
+    }
+    runs.sort();
+    Ok(runs)
+}
+
+/// Whether `dir` is a run, perhaps one copied without its links.
+pub fn is_run(dir: &Path) -> bool {
+    dir.join("job").is_symlink() || files_with(dir, EVENTS_EXTENSION).is_ok_and(|files| !files.is_empty())
+}
+
+/// The files of a run that have this extension, sorted.
+pub fn files_with(run: &Path, extension: &str) -> io::Result<Vec<PathBuf>> {
+    let mut files = fs::read_dir(run)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    files.retain(|path| path.extension().is_some_and(|found| found == extension));
+    files.sort();
+    Ok(files)
+}
+
+pub fn outcomes(run: &Path) -> io::Result<Vec<Outcome>> {
+    let read = |path: &PathBuf| serde_json::from_slice(&fs::read(path).ok()?).ok();
+    Ok(files_with(run, "json")?.iter().filter_map(read).collect())
+}
+
+pub fn host_name() -> String {
+    fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 32, ..crate::seeded() })]
+
+        #[test]
+        fn interleaved_jobs_get_a_run_each(
+            order in Just((0..12).collect::<Vec<u64>>()).prop_shuffle(),
+        ) {
+            let dir = tempfile::tempdir().unwrap();
+            let mut run_of_job = std::collections::HashMap::new();
+            for launcher in order {
+                let launch = Launch { job: launcher / 4, rank: launcher as u32 % 4, launcher };
+                prop_assert_eq!(Launch::from_text(&launch.to_text()), Some(launch));
+                let run = launch.claim(dir.path()).unwrap();
+                prop_assert_eq!(&launch.claim(dir.path()).unwrap(), &run);
+                prop_assert_eq!(&*run_of_job.entry(launch.job).or_insert(run.clone()), &run);
+            }
+            prop_assert_eq!(runs(dir.path()).unwrap().len(), 3);
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Short, readable names for symbols. The shim needs them to choose kernels as the report names them.
+
+/// Template arguments longer than this are left out of a short name.
+const MAX_ARGUMENTS: usize = 24;
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Kernel {
+    pub name: String,
+    /// With all namespaces, template arguments and parameters.
+    pub full_name: String,
+    /// The line of an OpenMP directive, which its symbol holds even without debug information.
+    pub line: Option<u32>,
+}
+
+pub fn kernel(symbol: &str) -> Kernel {
+    let (function, line) =
+        openmp_region(symbol).map_or((symbol, None), |(function, line)| (function, Some(line)));
+    let full_name = demangle(function);
+    Kernel { name: shorten(&full_name), full_name, line }
+}
+
+/// The short name of a function.
+pub fn function(symbol: &str) -> String {
+    shorten(&demangle(symbol))
+}
+
+/// Reads `__omp_offloading_DEVICE_FILE_FUNCTION_lLINE`, which has a number after it where a line
+/// holds several regions.
+fn openmp_region(symbol: &str) -> Option<(&str, u32)> {
+    let rest = symbol.strip_prefix("__omp_offloading_")?.splitn(3, '_').nth(2)?;
+    let (function, place) = rest.rsplit_once("_l")?;
+    Some((function, place.split('_').next()?.parse().ok()?))
+}
+
+fn demangle(symbol: &str) -> String {
+    let options = cpp_demangle::DemangleOptions::new().no_return_type();
+    let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
+    parsed.and_then(|parsed| parsed.demangle(&options).ok()).unwrap_or_else(|| symbol.to_owned())
+}
+
+/// Drops parameters, long template arguments, and all scopes but the innermost.
+fn shorten(full: &str) -> String {
+    let full = full.replace("(anonymous namespace)::", "");
+    let (mut scopes, mut depth, mut group) = (vec![String::new()], 0usize, 0);
+    for (at, c) in full.char_indices() {
+        let scope = scopes.last_mut().expect("there is always a scope");
+        match c {
+            '<' | '(' | '{' | '[' => {
+                group = if depth == 0 { at } else { group };
+                depth += 1;
+            }
+            '>' | ')' | '}' | ']' if depth > 0 => {
+                depth -= 1;
+                match &full[group..=at] {
+                    _ if depth > 0 => {}
+                    text if text.starts_with("{lambda") => scope.push_str("lambda"),
+                    text if text.starts_with('<') => {
+                        scope.push_str(if text.len() <= MAX_ARGUMENTS { text } else { "<…>" })
+                    }
+                    _ => {}
+                }
+            }
+            _ if depth > 0 => {}
+            ':' if !scope.is_empty() => scopes.push(String::new()),
+            ':' => {}
+            _ => scope.push(c),
+        }
+    }
+    let mut scopes: Vec<_> = scopes.iter().map(|scope| scope.trim_end_matches(" const")).collect();
+    scopes.retain(|scope| !scope.is_empty() && *scope != "operator");
+    if depth > 0 || scopes.is_empty() { full } else { scopes[scopes.len().saturating_sub(2)..].join("::") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    #[test]
+    fn symbols_become_short() {
+        for (symbol, name, line) in [
+            ("__omp_offloading_fe00_1a2b_main_l12", "main", Some(12)),
+            ("__omp_offloading_fe00_1a2b_my_loop_l7_1", "my_loop", Some(7)),
+            ("__omp_offloading_30_c1__ZN9OMPStreamIdE5triadEv_l163", "OMPStream<double>::triad", Some(163)),
+            ("__omp_offloading_30_c1__ZZ4mainENKUliE_clEi_l5", "main::lambda", Some(5)),
+            ("_Z3addPfPi", "add", None),
+            ("_ZN12_GLOBAL__N_15scaleILi4EEEvPf", "scale<4>", None),
+            (
+                "_ZN2at6native29vectorized_elementwise_kernelILi4ENS0_11FillFunctorIfEESt5arrayIPcLm1EEEEviT0_T1_",
+                "native::vectorized_elementwise_kernel<…>",
+                None,
+            ),
+            ("sm90_xmma_gemm", "sm90_xmma_gemm", None),
+        ] {
+            let kernel = kernel(symbol);
+            assert_eq!((kernel.name.as_str(), kernel.line), (name, line));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_name_never_vanishes(text in "[a-b<>(){}:é ]{1,16}") {
+            prop_assert!(!function(&text).is_empty());
+        }
+    }
+}

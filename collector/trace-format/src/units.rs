@@ -1,0 +1,105 @@
+//! Quantities and identities.
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! quantity {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(pub u64);
+
+        impl std::ops::Add for $name {
+            type Output = Self;
+            #[inline]
+            fn add(self, other: Self) -> Self {
+                Self(self.0.saturating_add(other.0))
+            }
+        }
+
+        impl std::ops::AddAssign for $name {
+            #[inline]
+            fn add_assign(&mut self, other: Self) {
+                *self = *self + other;
+            }
+        }
+
+        /// Stops at zero.
+        impl std::ops::Sub for $name {
+            type Output = Self;
+            #[inline]
+            fn sub(self, other: Self) -> Self {
+                Self(self.0.saturating_sub(other.0))
+            }
+        }
+
+        impl std::iter::Sum for $name {
+            fn sum<I: Iterator<Item = Self>>(items: I) -> Self {
+                items.fold(Self(0), |sum, item| sum + item)
+            }
+        }
+    };
+}
+
+macro_rules! identity {
+    ($(#[$doc:meta])* $name:ident($integer:ty)) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(pub $integer);
+
+        impl $name {
+            pub const NONE: Self = Self(0);
+        }
+    };
+}
+
+quantity! {
+    /// A duration, or a moment. Moments count from the Unix epoch: a process reads the wall
+    /// clock once, and goes on from there with a clock that never steps.
+    Nanos
+}
+quantity!(Bytes);
+
+identity! {
+    /// One execution of a construct or API call. Unique within a process, like all ids.
+    CallId(u64)
+}
+identity! {
+    /// A place in the program that calls a runtime.
+    SiteId(u32)
+}
+identity! {
+    /// The name of a variable, kernel or metric.
+    NameId(u32)
+}
+identity! {
+    /// An executable or shared library.
+    ModuleId(u32)
+}
+identity! {
+    /// A device as one runtime numbers it. Each runtime has a range of 1,024.
+    DeviceId(u16)
+}
+
+impl DeviceId {
+    pub const PER_RUNTIME: u16 = 1024;
+
+    pub fn openmp(number: i64) -> Self {
+        Self::numbered(1, number)
+    }
+
+    pub fn cuda(ordinal: u32) -> Self {
+        Self::numbered(2, ordinal.into())
+    }
+
+    /// The number by which the program knows the device.
+    pub fn number(self) -> u16 {
+        self.0 % Self::PER_RUNTIME
+    }
+
+    fn numbered(runtime: u16, number: i64) -> Self {
+        match u16::try_from(number) {
+            Ok(number) if number < Self::PER_RUNTIME => Self(runtime * Self::PER_RUNTIME + number),
+            _ => Self::NONE,
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! What the CUDA driver says of itself and its devices, through cudarc.
+
+use cudarc::driver::result::{self, device};
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
+
+/// All figures after the first two are for one multiprocessor.
+#[derive(Clone, Debug)]
+pub struct Device {
+    pub name: String,
+    pub multiprocessors: u32,
+    pub warp_size: u32,
+    pub threads: u32,
+    pub blocks: u32,
+    pub registers: u32,
+    pub shared_bytes: u32,
+    pub reserved_shared_bytes: u32,
+}
+
+/// Proof that the driver's library is there: cudarc panics without it.
+pub struct Driver(());
+
+impl Driver {
+    pub fn load() -> Option<Self> {
+        // SAFETY: this only opens the library.
+        unsafe { sys::is_culib_present() }.then_some(Self(()))
+    }
+
+    /// The newest CUDA release that the driver serves, as major and minor number.
+    pub fn release(&self) -> Option<(u32, u32)> {
+        let mut version = 0;
+        // SAFETY: the pointer is to a live integer. The call needs no `cuInit`.
+        unsafe { sys::cuDriverGetVersion(&mut version) }.result().ok()?;
+        Some((version as u32 / 1000, version as u32 % 1000 / 10))
+    }
+
+    /// Starts the driver. The error is the name of its error code.
+    pub fn start(&self) -> Result<(), String> {
+        result::init().map_err(|error| format!("{:?}", error.0))
+    }
+
+    /// Runs `work` with a device's primary context current.
+    pub fn with_context<R>(&self, ordinal: i32, work: impl FnOnce(crate::ffi::Handle) -> R) -> Option<R> {
+        let handle = device::get(ordinal).ok()?;
+        // SAFETY: the context is used only between being retained and released.
+        unsafe {
+            let context = result::primary_ctx::retain(handle).ok()?;
+            let outcome = result::ctx::set_current(context).ok().map(|()| work(context.cast()));
+            let _ = result::primary_ctx::release(handle);
+            outcome
+        }
+    }
+
+    /// The devices of a driver that has been started, by ordinal.
+    pub fn devices(&self) -> Vec<Device> {
+        (0..device::get_count().unwrap_or(0)).map_while(describe).collect()
+    }
+}
+
+fn describe(ordinal: i32) -> Option<Device> {
+    let handle = device::get(ordinal).ok()?;
+    // SAFETY: the handle is the driver's own.
+    let get = |attribute| unsafe { device::get_attribute(handle, attribute) }.ok().map(|value| value as u32);
+    Some(Device {
+        name: device::get_name(handle).ok()?,
+        multiprocessors: get(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+        warp_size: get(Attribute::CU_DEVICE_ATTRIBUTE_WARP_SIZE)?,
+        threads: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
+        blocks: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR)?,
+        registers: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR)?,
+        shared_bytes: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)?,
+        reserved_shared_bytes: get(Attribute::CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK)?,
+    })
+}

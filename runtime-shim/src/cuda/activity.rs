@@ -1,0 +1,101 @@
+//! The buffers in which CUPTI hands over the device's records.
+//!
+//! CUPTI keeps a buffer until all the work in it has finished, and a kill loses what it keeps.
+//! But each buffer costs the program some 50 µs. So the size follows the work: small for long
+//! kernels, large for a storm of short ones.
+
+use super::records;
+use super::tracer::{self, Tracer};
+use crate::guard::{guarded, lock};
+use crate::recorder;
+use cupti_sys::ffi::Handle;
+use offscope_trace::units::Nanos;
+use rustc_hash::FxHashMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// The device time that one buffer should hold.
+const WORK_PER_BUFFER: Nanos = Nanos(200_000_000);
+/// In bytes. A kernel's record has a little over 200.
+const SMALLEST: usize = 1 << 10;
+const USUAL: usize = 8 << 10;
+const LARGEST: usize = 1 << 20;
+const SPARES: usize = 4;
+
+pub struct Buffers {
+    size: AtomicUsize,
+    /// Zeroed, and already faulted in.
+    spare: Mutex<Vec<Vec<u64>>>,
+    /// By address. Another client's buffer may come to us, and is not ours to reuse.
+    lent: Mutex<FxHashMap<usize, Vec<u64>>>,
+}
+
+impl Default for Buffers {
+    fn default() -> Self {
+        Self { size: AtomicUsize::new(USUAL), spare: Mutex::default(), lent: Mutex::default() }
+    }
+}
+
+pub unsafe extern "C" fn on_request(buffer: *mut *mut u8, size: *mut usize, max_records: *mut usize) {
+    let lent = guarded(|| {
+        let buffers = &tracer::get()?.buffers;
+        let bytes = buffers.size.load(Ordering::Relaxed);
+        let spare = lock(&buffers.spare).pop().filter(|spare| spare.len() * 8 >= bytes);
+        let mut memory = spare.unwrap_or_else(|| vec![0; bytes / 8]);
+        let address = memory.as_mut_ptr().cast::<u8>();
+        lock(&buffers.lent).insert(address as usize, memory);
+        Some((address, bytes))
+    });
+    // SAFETY: CUPTI asks through these pointers. With no buffer, it drops the records.
+    unsafe { ((*buffer, *size), *max_records) = (lent.flatten().unwrap_or((std::ptr::null_mut(), 0)), 0) };
+}
+
+pub unsafe extern "C" fn on_complete(
+    context: Handle,
+    stream: u32,
+    buffer: *mut u8,
+    size: usize,
+    valid: usize,
+) {
+    guarded(|| {
+        let tracer = tracer::get()?;
+        let mut memory = lock(&tracer.buffers.lent).remove(&(buffer as usize))?;
+        let mut work = Vec::with_capacity(valid / 200);
+        let mut record = std::ptr::null_mut();
+        // SAFETY: CUPTI has filled that much of the buffer, and steps through whole records.
+        unsafe {
+            while tracer.cupti.cuptiActivityGetNextRecord(buffer, valid, &mut record).is_ok() {
+                work.extend(records::read(record));
+            }
+        }
+        let busy = work.iter().map(|work| work.event.duration).sum();
+        tracer.joiner.deliver(work);
+        count_dropped(tracer, context, stream);
+
+        if valid > 0 {
+            tracer.buffers.size.store(next_size(size, valid, busy), Ordering::Relaxed);
+        }
+        memory[..size / 8].fill(0);
+        let mut spare = lock(&tracer.buffers.spare);
+        if spare.len() < SPARES {
+            spare.push(memory);
+        }
+        Some(())
+    });
+}
+
+/// A buffer grows only while it keeps filling up, so that a few short kernels do not leave a large
+/// one open for the long kernels after them.
+fn next_size(size: usize, valid: usize, busy: Nanos) -> usize {
+    let for_the_work = (valid as u64 * WORK_PER_BUFFER.0 / busy.0.max(1)) as usize;
+    let for_the_rate = if valid + SMALLEST >= size { 4 * size } else { (2 * valid).max(USUAL) };
+    for_the_work.min(for_the_rate).clamp(SMALLEST, LARGEST).next_multiple_of(8)
+}
+
+pub fn count_dropped(tracer: &Tracer, context: Handle, stream: u32) {
+    let mut dropped = 0;
+    // SAFETY: the context is CUPTI's own or null. Asking resets the count.
+    if unsafe { tracer.cupti.cuptiActivityGetNumDroppedRecords(context, stream, &mut dropped) }.is_ok() {
+        recorder::lose(dropped as u64);
+    }
+}

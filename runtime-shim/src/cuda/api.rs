@@ -1,0 +1,80 @@
+//! The driver's functions that are traced, told by name: their numbers differ between releases.
+
+use offscope_trace::event::{Memory, Startup};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Launch,
+    GraphLaunch,
+    /// `waits`: the data has arrived when the call returns.
+    Copy {
+        waits: bool,
+    },
+    /// A call with any number of device records.
+    Batch,
+    /// The first parameters are where to put the address, and the size.
+    Allocate(Memory),
+    /// The first parameters are where to put the address and the pitch, the width and the height.
+    AllocatePitched,
+    /// The first parameters are the address and the size.
+    Pin,
+    /// The first parameter is the address.
+    Free,
+    ContextWait,
+    /// The first parameter is the stream.
+    StreamWait {
+        per_thread: bool,
+    },
+    EventWait,
+    Start(Startup),
+    BeginCapture,
+    EndCapture,
+    /// Timed, with nothing more to know.
+    Other,
+}
+
+/// The function as programmers name it, without suffixes such as `_v2` and `_ptsz`, and its role.
+pub fn classify(symbol: &str) -> Option<(&str, Role)> {
+    let name = symbol.split('_').next()?;
+    // The first versions of the allocating functions have 32-bit parameters.
+    let is_wide = symbol.contains("_v");
+    let role = match name {
+        "cuLaunchKernel"
+        | "cuLaunchKernelEx"
+        | "cuLaunchCooperativeKernel"
+        | "cuLaunch"
+        | "cuLaunchGrid"
+        | "cuLaunchGridAsync" => Role::Launch,
+        "cuGraphLaunch" => Role::GraphLaunch,
+        "cuLaunchCooperativeKernelMultiDevice" => Role::Batch,
+        "cuMemAlloc" if is_wide => Role::Allocate(Memory::Device),
+        "cuMemAllocHost" if is_wide => Role::Allocate(Memory::Pinned),
+        "cuMemAllocPitch" if is_wide => Role::AllocatePitched,
+        "cuMemFree" if is_wide => Role::Free,
+        "cuMemAllocAsync" | "cuMemAllocFromPoolAsync" | "cuMemCreate" => Role::Allocate(Memory::Device),
+        "cuMemHostAlloc" => Role::Allocate(Memory::Pinned),
+        "cuMemAllocManaged" => Role::Allocate(Memory::Managed),
+        "cuMemHostRegister" => Role::Pin,
+        "cuMemFreeAsync" | "cuMemFreeHost" | "cuMemRelease" | "cuMemHostUnregister" => Role::Free,
+        "cuCtxSynchronize" => Role::ContextWait,
+        "cuStreamSynchronize" => Role::StreamWait { per_thread: symbol.ends_with("_ptsz") },
+        "cuEventSynchronize" => Role::EventWait,
+        "cuCtxCreate" | "cuDevicePrimaryCtxRetain" => Role::Start(Startup::Device),
+        "cuFuncLoad" => Role::Start(Startup::Image),
+        "cuMemMap" | "cuMemUnmap" | "cuMemSetAccess" | "cuCtxDestroy" | "cuDevicePrimaryCtxReset" => {
+            Role::Other
+        }
+        _ if name.starts_with("cuModuleLoad") || name.starts_with("cuLibraryLoad") => {
+            Role::Start(Startup::Image)
+        }
+        _ if name.starts_with("cuGraphInstantiate") || name.starts_with("cuMemPrefetch") => Role::Other,
+        _ if name.starts_with("cuStreamBeginCapture") => Role::BeginCapture,
+        _ if name.starts_with("cuStreamEndCapture") => Role::EndCapture,
+        _ if name.starts_with("cuMemcpy") && name.contains("Batch") => Role::Batch,
+        _ if name.starts_with("cuMemcpy") || name.starts_with("cuMemset") => {
+            Role::Copy { waits: name == "cuMemcpyDtoH" }
+        }
+        _ => return None,
+    };
+    Some((name, role))
+}

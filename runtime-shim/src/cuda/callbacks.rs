@@ -1,0 +1,296 @@
+//! Records the driver's calls, on the program's own threads.
+
+use super::api::Role;
+use super::counters::Turn;
+use super::join::{Cause, Note, Purpose};
+use super::skew::{Covers, Wait};
+use super::tracer::{self, Tracer};
+use crate::guard::guarded;
+use crate::os::modules;
+use crate::os::stack::Paths;
+use crate::scope::Step;
+use crate::thread::{self, Thread};
+use crate::{os, recorder};
+use cupti_sys::ffi::*;
+use offscope_trace::definition::{Site, Unseen};
+use offscope_trace::event::{Allocation, Event, Expects, Kind, Lane, Mapping, Memory, Startup};
+use offscope_trace::units::{Bytes, CallId, DeviceId, NameId, Nanos, SiteId};
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+/// Code that is unloaded may be followed by other code at its addresses.
+static UNLOADS: AtomicU32 = AtomicU32::new(0);
+
+#[derive(Default)]
+pub struct State {
+    paths: Paths<SiteId>,
+    unloads: u32,
+    /// The calls in progress: a host function or the driver may make one inside another.
+    open: Vec<Open>,
+    /// The context last used, by its unique id, and its device.
+    context: Option<(u32, DeviceId)>,
+    launch_data: NameId,
+}
+
+struct Open {
+    correlation: u32,
+    start: Nanos,
+    call: CallId,
+    site: SiteId,
+    /// The construct that this call serves records the time.
+    silent: bool,
+    expects: Expects,
+    turn: Option<Turn>,
+}
+
+impl State {
+    pub fn abandon_calls(&mut self) {
+        self.open.clear();
+    }
+}
+
+pub unsafe extern "C" fn on_callback(_: Handle, domain: u32, id: u32, data: *const c_void) {
+    let Some(tracer) = tracer::get() else { return };
+    if domain != CUPTI_CB_DOMAIN_DRIVER_API {
+        // SAFETY: the other callbacks that are enabled are for resources.
+        guarded(|| unsafe { on_resource(tracer, id, data.cast()) });
+    } else if let Some(Some((name, role))) = tracer.functions.get(id as usize) {
+        // SAFETY: that is this domain's data.
+        let data = unsafe { &*data.cast::<CUpti_CallbackData>() };
+        guarded(|| {
+            if data.callbackSite == CUPTI_API_ENTER {
+                enter(tracer, id, name, *role, data)
+            } else {
+                leave(tracer, *role, data)
+            }
+        });
+    }
+}
+
+unsafe fn on_resource(tracer: &Tracer, id: u32, data: *const CUpti_ResourceData) {
+    match id {
+        CUPTI_CBID_RESOURCE_CU_INIT_FINISHED => recorder::startup_since(tracer.began, Startup::Runtime),
+        CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING => drop(UNLOADS.fetch_add(1, Ordering::Relaxed)),
+        // SAFETY: the data names the context.
+        _ => tracer.counters.iter().for_each(|counters| counters.release(Some(unsafe { (*data).context }))),
+    }
+}
+
+#[inline(always)]
+fn enter(tracer: &'static Tracer, id: u32, name: &str, role: Role, data: &CUpti_CallbackData) {
+    // Images may be registered before the driver has devices to tell of.
+    if role != Role::Start(Startup::Image) {
+        tracer.prepare();
+    }
+    if role == Role::BeginCapture {
+        tracer.captures.fetch_add(1, Ordering::Relaxed);
+    }
+    let capturing = tracer.captures.load(Ordering::Relaxed) > 0;
+    let turn = match (&tracer.counters, role) {
+        (Some(counters), Role::Launch | Role::GraphLaunch) => {
+            Some(counters.take_turn(tracer, data, role == Role::Launch && !capturing))
+        }
+        _ => None,
+    };
+    let note = thread::with(|thread| {
+        let expects = match role {
+            Role::Launch if !capturing => Expects::Kernel,
+            Role::Copy { .. } if !capturing => Expects::Data,
+            _ => Expects::Unknown,
+        };
+        let mut cause = Cause {
+            thread: thread.writer.thread,
+            single: expects != Expects::Unknown,
+            counted: turn.as_ref().is_some_and(Turn::counts),
+            ..Cause::default()
+        };
+        let silent = join_construct(thread, role, &mut cause).unwrap_or_else(|| {
+            (cause.call, cause.site) = (thread.writer.next_call(), site(&mut thread.cuda, id, name));
+            false
+        });
+        cause.submitted = thread.writer.now();
+        let expects = if cause.purpose == Purpose::Startup { Expects::Unknown } else { expects };
+        thread.cuda.open.push(Open {
+            correlation: data.correlationId,
+            start: cause.submitted,
+            call: cause.call,
+            site: cause.site,
+            silent,
+            expects,
+            turn,
+        });
+        matches!(role, Role::Launch | Role::GraphLaunch | Role::Copy { .. } | Role::Batch).then_some(cause)
+    });
+    if let Some(cause) = note.flatten() {
+        tracer.joiner.note(Note::Submitted(data.correlationId, cause));
+    }
+}
+
+/// Makes the call part of the construct in progress, if there is one. Returns whether the
+/// construct records the call's time itself.
+#[inline(always)]
+fn join_construct(thread: &mut Thread, role: Role, cause: &mut Cause) -> Option<bool> {
+    let scope = thread.openmp.scope()?;
+    (cause.call, cause.site, cause.device) = (scope.call, scope.site, scope.device);
+    Some(match (role, scope.step) {
+        (Role::Launch | Role::Copy { .. }, Step::Preparing) => {
+            cause.purpose = Purpose::Startup;
+            false
+        }
+        (Role::Launch, step) => {
+            (cause.trip_count, scope.delegated) = (scope.trip_count, true);
+            step == Step::Launch
+        }
+        (Role::Copy { .. }, Step::Copy) => {
+            cause.mapping = scope.mapping;
+            !std::mem::replace(&mut scope.delegated, true)
+        }
+        (Role::Copy { .. }, Step::Launch) => {
+            if thread.cuda.launch_data == NameId::NONE {
+                thread.cuda.launch_data = recorder::name("(launch environment)");
+            }
+            cause.mapping.variable = thread.cuda.launch_data;
+            false
+        }
+        (Role::Allocate(_) | Role::Free, Step::Memory) => true,
+        _ => false,
+    })
+}
+
+#[inline(always)]
+fn site(state: &mut State, id: u32, name: &str) -> SiteId {
+    let unloads = UNLOADS.load(Ordering::Relaxed);
+    if std::mem::replace(&mut state.unloads, unloads) != unloads {
+        state.paths = Paths::default();
+    }
+    state.paths.identify(id, |return_addresses| {
+        let frames =
+            return_addresses.iter().filter_map(|address| Some((modules::containing(*address)?, address - 1)));
+        let is_tracing = |(module, address): &(modules::Loaded, usize)| {
+            module.is_named("libcupti") || module.is_named("libcuda.") || modules::is_ours(*address)
+        };
+        let frames =
+            frames.skip_while(is_tracing).map(|(module, address)| recorder::frame(&module, address, true));
+        recorder::site(Site { api: name.to_owned(), source: None, frames: frames.collect() })
+    })
+}
+
+#[inline(always)]
+fn leave(tracer: &Tracer, role: Role, data: &CUpti_CallbackData) {
+    // SAFETY: on the way out, CUPTI points to the `CUresult`.
+    let succeeded = unsafe { data.functionReturnValue.as_ref() }.is_none_or(|result| *result == 0);
+    if role == Role::EndCapture || (role == Role::BeginCapture && !succeeded) {
+        let _ =
+            tracer.captures.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |count| count.checked_sub(1));
+    }
+    let closed = thread::with(|thread| {
+        let end = thread.writer.now();
+        let open = thread.cuda.open.pop_if(|open| open.correlation == data.correlationId)?;
+        let kind = match role {
+            _ if !succeeded => Kind::Call,
+            Role::Launch | Role::GraphLaunch | Role::Copy { .. } | Role::Batch => Kind::Submit(open.expects),
+            // SAFETY: the call succeeded with these parameters.
+            _ => unsafe { outcome(tracer, role, data.functionParams.cast()) },
+        };
+        if !open.silent {
+            let (device, lane) = (device(tracer, &mut thread.cuda, data), Lane::Thread(thread.writer.thread));
+            thread.writer.record(&Event {
+                start: open.start,
+                duration: end - open.start,
+                call: open.call,
+                site: open.site,
+                lane,
+                device,
+                kind,
+            });
+        }
+        Some((open, end, thread.writer.thread))
+    });
+    let Some((open, end, thread)) = closed.flatten() else { return };
+    if let Some(turn) = open.turn.filter(Turn::counts) {
+        tracer.joiner.note(Note::Counted(data.correlationId, end, turn.finish()));
+    }
+    if succeeded && let Some(covers) = covered_by(tracer, role, data) {
+        tracer.joiner.note(Note::Waited(Wait { thread, start: open.start, end, covers }));
+    }
+}
+
+/// # Safety
+/// `params` are those of a function with this role, which has succeeded.
+unsafe fn outcome(tracer: &Tracer, role: Role, params: *const u64) -> Kind {
+    // SAFETY: the role says how many parameters there are, and which are pointers.
+    let (param, result) = unsafe { (|i| *params.add(i), |i| *(*params.add(i) as *const u64)) };
+    let allocation = |memory, address, bytes| {
+        let (host_address, device_address) =
+            if memory == Memory::Pinned { (address, 0) } else { (0, address) };
+        Kind::Allocation(Allocation {
+            bytes: Bytes(bytes),
+            mapping: Mapping { host_address, device_address, ..Mapping::default() },
+            memory,
+        })
+    };
+    if let (Role::Allocate(Memory::Managed), Some(status)) = (role, tracer.no_migrations.get()) {
+        recorder::notice(
+            Unseen::Transfers,
+            format!("the program uses managed memory, and its page migrations cannot be seen here: {status}"),
+        );
+    }
+    match role {
+        Role::Allocate(memory) => allocation(memory, result(0), param(1)),
+        Role::AllocatePitched => allocation(Memory::Device, result(0), result(1).saturating_mul(param(3))),
+        Role::Pin => allocation(Memory::Pinned, param(0), param(1)),
+        Role::Free => Kind::Free { address: param(0) },
+        Role::ContextWait | Role::StreamWait { .. } | Role::EventWait => Kind::Wait,
+        Role::Start(stage) => Kind::Startup(stage),
+        _ => Kind::Call,
+    }
+}
+
+/// The work that has certainly finished when this call returns.
+#[inline(always)]
+fn covered_by(tracer: &Tracer, role: Role, data: &CUpti_CallbackData) -> Option<Covers> {
+    match role {
+        Role::Copy { waits: true } => Some(Covers::Call(data.correlationId)),
+        Role::ContextWait => {
+            // SAFETY: the later version of the function has one parameter: a context, or null for the current.
+            let named = unsafe {
+                os::text(data.functionName)?.contains("_v").then(|| *data.functionParams.cast::<Handle>())
+            };
+            named
+                .is_none_or(|context| context.is_null() || context == data.context)
+                .then_some(Covers::Context(data.contextUid))
+        }
+        Role::StreamWait { per_thread } => {
+            let mut id = 0;
+            // SAFETY: the first parameter is a stream, which the call has just used.
+            unsafe {
+                tracer.cupti.cuptiGetStreamIdEx(
+                    data.context,
+                    *data.functionParams.cast(),
+                    per_thread.into(),
+                    &mut id,
+                )
+            }
+            .ok()?;
+            Some(Covers::Stream(id))
+        }
+        _ => None,
+    }
+}
+
+#[inline(always)]
+fn device(tracer: &Tracer, state: &mut State, data: &CUpti_CallbackData) -> DeviceId {
+    match state.context {
+        Some((context, device)) if context == data.contextUid => device,
+        _ if data.context.is_null() => DeviceId::NONE,
+        _ => {
+            let mut ordinal = 0;
+            // SAFETY: CUPTI named this context, and checks that it still exists.
+            let found = unsafe { tracer.cupti.cuptiGetDeviceId(data.context, &mut ordinal) };
+            state
+                .context
+                .insert((data.contextUid, found.map_or(DeviceId::NONE, |()| DeviceId::cuda(ordinal))))
+                .1
+        }
+    }
+}

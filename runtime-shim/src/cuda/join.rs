@@ -1,0 +1,228 @@
+//! Matches the device's records with the calls that caused them, and writes them.
+
+use super::counters::Readings;
+use super::records::Work;
+use super::skew::{self, Covers, Span, Wait, Waits};
+use crate::guard::lock;
+use crate::os::manners::Unnoticed;
+use crate::recorder::{self, Writer};
+use crossbeam_queue::ArrayQueue;
+use offscope_trace::definition::Definition;
+use offscope_trace::event::{Event, Kind, Lane, Mapping, Startup, Timing};
+use offscope_trace::units::{CallId, DeviceId, NameId, Nanos, SiteId};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::ffi::CStr;
+use std::sync::Mutex;
+
+const QUEUED_NOTES: usize = 1 << 14;
+/// A cause is kept until at least this many others are waiting for their records too.
+const KEPT_CAUSES: usize = 50_000;
+
+/// What a driver call knew of the work that it submitted.
+#[derive(Clone, Copy, Default)]
+pub struct Cause {
+    pub call: CallId,
+    pub site: SiteId,
+    pub thread: u32,
+    pub submitted: Nanos,
+    pub mapping: Mapping,
+    pub trip_count: u64,
+    /// As the construct numbers it.
+    pub device: DeviceId,
+    pub purpose: Purpose,
+    /// At most one record will come.
+    pub single: bool,
+    pub counted: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Purpose {
+    #[default]
+    Program,
+    /// A runtime sets up its image.
+    Startup,
+}
+
+/// Each number is a correlation id.
+pub enum Note {
+    Submitted(u32, Cause),
+    Waited(Wait),
+    /// A counted launch returned at this moment.
+    Counted(u32, Nanos, Option<Readings>),
+}
+
+pub struct Joiner {
+    notes: ArrayQueue<Note>,
+    ledger: Mutex<Ledger>,
+}
+
+impl Default for Joiner {
+    fn default() -> Self {
+        Self { notes: ArrayQueue::new(QUEUED_NOTES), ledger: Mutex::default() }
+    }
+}
+
+impl Joiner {
+    /// Takes no lock, unless the queue is full.
+    #[inline(always)]
+    pub fn note(&self, mut note: Note) {
+        while let Err(refused) = self.notes.push(note) {
+            note = refused;
+            self.catch_up();
+        }
+    }
+
+    #[cold]
+    pub fn catch_up(&self) {
+        self.deliver(Vec::new());
+    }
+
+    pub fn deliver(&self, work: Vec<Work>) {
+        let _unnoticed = Unnoticed::new();
+        let mut ledger = lock(&self.ledger);
+        // A wait that is not among the notes has not returned yet.
+        let now = crate::clock::Clock::get().now();
+        for note in std::iter::from_fn(|| self.notes.pop()).take(QUEUED_NOTES) {
+            ledger.enter(note);
+        }
+        ledger.settle(work, now);
+    }
+}
+
+/// A counted kernel's record and its readings may come in either order.
+enum Half {
+    Record(Event, Cause),
+    Readings(Nanos, Option<Readings>),
+}
+
+#[derive(Default)]
+struct Ledger {
+    writer: Option<Writer>,
+    causes: FxHashMap<u32, Cause>,
+    older_causes: FxHashMap<u32, Cause>,
+    waits: Waits,
+    halves: FxHashMap<u32, Half>,
+    names: FxHashMap<Box<[u8]>, NameId>,
+    aliased: FxHashSet<DeviceId>,
+}
+
+impl Ledger {
+    fn enter(&mut self, note: Note) {
+        match note {
+            Note::Submitted(correlation, cause) => {
+                if self.causes.len() == KEPT_CAUSES {
+                    std::mem::swap(&mut self.causes, &mut self.older_causes);
+                    self.causes.clear();
+                }
+                self.causes.insert(correlation, cause);
+            }
+            Note::Waited(wait) => self.waits.add(wait),
+            Note::Counted(correlation, returned, readings) => {
+                self.pair(correlation, Half::Readings(returned, readings))
+            }
+        }
+    }
+
+    fn settle(&mut self, work: Vec<Work>, now: Nanos) {
+        let mut timed = Vec::with_capacity(work.len());
+        for mut work in work {
+            let cause = work.correlation.and_then(|correlation| self.cause(correlation)).unwrap_or_default();
+            self.attribute(&mut work, &cause);
+            let (Work { event, context, .. }, correlation) = (&work, work.correlation.unwrap_or(0));
+            if cause.counted && matches!(event.kind, Kind::Kernel(_)) {
+                self.pair(correlation, Half::Record(*event, cause));
+            } else if event.start == Nanos(0) {
+                recorder::lose(1);
+            } else {
+                let (Lane::Queue(stream) | Lane::Thread(stream)) = event.lane;
+                let covers = [Covers::Context(*context), Covers::Stream(stream), Covers::Call(correlation)];
+                let latest = self.waits.first_covering(cause.thread, cause.submitted, covers).unwrap_or(now);
+                timed.push((
+                    *event,
+                    Span { start: event.start, duration: event.duration, earliest: cause.submitted, latest },
+                ));
+            }
+        }
+        timed.sort_by_key(|(event, _)| event.device);
+        for of_device in timed.chunk_by(|a, b| a.0.device == b.0.device) {
+            let mut spans: Vec<_> = of_device.iter().map(|(_, span)| *span).collect();
+            skew::correct(&mut spans);
+            for ((event, _), span) in of_device.iter().zip(spans) {
+                self.write(&Event { start: span.start, duration: span.duration, ..*event });
+            }
+        }
+    }
+
+    fn cause(&mut self, correlation: u32) -> Option<Cause> {
+        [&mut self.causes, &mut self.older_causes].into_iter().find_map(|causes| {
+            match causes.get(&correlation)? {
+                cause if cause.single => causes.remove(&correlation),
+                cause => Some(*cause),
+            }
+        })
+    }
+
+    fn attribute(&mut self, work: &mut Work, cause: &Cause) {
+        let event = &mut work.event;
+        (event.call, event.site) = (cause.call, cause.site);
+        match &mut event.kind {
+            kind if cause.purpose == Purpose::Startup => *kind = Kind::Startup(Startup::Image),
+            Kind::Kernel(kernel) if !work.symbol.is_null() => {
+                // SAFETY: the symbol is a C string while its buffer is being delivered.
+                kernel.name = self.name(unsafe { CStr::from_ptr(work.symbol) }.to_bytes());
+                kernel.geometry.trip_count = cause.trip_count;
+            }
+            Kind::Transfer(transfer) if work.correlation.is_none() => {
+                transfer.mapping.variable = self.name(b"(page migrations)")
+            }
+            Kind::Transfer(transfer) => transfer.mapping = cause.mapping,
+            _ => {}
+        }
+        if cause.device != DeviceId::NONE && self.aliased.insert(cause.device) {
+            recorder::define_later(Definition::SameDevice(cause.device, event.device));
+        }
+    }
+
+    fn pair(&mut self, correlation: u32, half: Half) {
+        match (self.halves.remove(&correlation), half) {
+            (Some(Half::Record(event, cause)), Half::Readings(returned, readings))
+            | (Some(Half::Readings(returned, readings)), Half::Record(event, cause)) => {
+                self.write_counted(event, &cause, returned, readings)
+            }
+            (_, half) => drop(self.halves.insert(correlation, half)),
+        }
+    }
+
+    /// Under the range profiler a record has no times. The launch returns when the kernel is done.
+    fn write_counted(
+        &mut self,
+        mut event: Event,
+        cause: &Cause,
+        returned: Nanos,
+        readings: Option<Readings>,
+    ) {
+        let Kind::Kernel(kernel) = &mut event.kind else { return };
+        let (name, readings) = (kernel.name, readings.unwrap_or_default());
+        if let Some((_, duration)) = readings.first().filter(|(_, duration)| duration.is_finite()) {
+            kernel.timing = Timing::Counted;
+            event.duration = Nanos(*duration as u64);
+            event.start = (returned - event.duration).max(cause.submitted);
+        } else if event.start == Nanos(0) {
+            (kernel.timing, event.start) = (Timing::Unknown, cause.submitted);
+        }
+        self.write(&event);
+        for (metric, value) in readings.into_iter().filter(|(_, value)| value.is_finite()) {
+            self.write(&Event { kind: Kind::Counter { kernel: name, metric, value }, ..event });
+        }
+    }
+
+    fn name(&mut self, text: &[u8]) -> NameId {
+        self.names.get(text).copied().unwrap_or_else(|| {
+            *self.names.entry(text.into()).or_insert(recorder::name(&String::from_utf8_lossy(text)))
+        })
+    }
+
+    fn write(&mut self, event: &Event) {
+        self.writer.get_or_insert_with(Writer::new).record(event);
+    }
+}

@@ -1,0 +1,16 @@
+//! The back end for NVIDIA GPUs, on CUPTI.
+//!
+//! On the program's threads, `callbacks` records each driver call and leaves a note of it. CUPTI's
+//! own thread later hands `activity` the device's records, which `join` matches with the notes.
+
+mod activity;
+mod api;
+mod callbacks;
+mod counters;
+mod guests;
+mod join;
+mod records;
+mod skew;
+mod tracer;
+
+pub use callbacks::State;

@@ -1,0 +1,369 @@
+//! The calls that a thread has in progress, and the events that they yield.
+
+use super::abi::{self, Arrays, map};
+use super::clauses::{Clause, Clauses};
+use super::sites::{Known, Sites};
+use super::{devices, ompt, pending};
+use crate::recorder::{self, Writer};
+use crate::scope::{Scope, Step};
+use offscope_trace::definition::Unseen;
+use offscope_trace::event::{
+    Allocation, Direction, Event, Expects, Extent, Geometry, Kernel, Kind, Lane, Mapping, Memory, Startup,
+    Timing, Transfer,
+};
+use offscope_trace::units::{Bytes, DeviceId, NameId, Nanos, SiteId};
+
+/// What began a call, and so what will end it.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Opener {
+    #[default]
+    Construct,
+    Routine,
+    /// OMPT announced a region that did not come through our functions.
+    Region,
+    /// An operation outside any call, as on a helper thread.
+    Operation,
+}
+
+#[derive(Default)]
+pub struct Call {
+    pub scope: Scope,
+    pub opener: Opener,
+    /// As the program asks: zero leaves the choice to the runtime.
+    pub teams: u32,
+    pub threads: u32,
+    /// Whether the clauses may be strided sections.
+    pub is_update: bool,
+    start: Nanos,
+    kernel: NameId,
+    launched: bool,
+    loaded_image: bool,
+    operation_start: Nanos,
+    /// The buffer in which the runtime packs `firstprivate` variables.
+    pack: usize,
+    clauses: Clauses,
+}
+
+/// An operation on data, as OMPT describes it.
+#[derive(Clone, Copy)]
+pub struct DataOperation {
+    pub action: Action,
+    pub source: (DeviceId, usize),
+    pub destination: (DeviceId, usize),
+    pub bytes: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    Allocate,
+    Send,
+    /// To the host or to another device.
+    Fetch,
+    Delete,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub sites: Sites,
+    /// Those past `depth` are over, and kept for their buffers.
+    calls: Vec<Call>,
+    depth: usize,
+    told_untimed: bool,
+    told_unconnected: bool,
+}
+
+impl State {
+    #[inline(always)]
+    pub fn current(&mut self) -> Option<&mut Call> {
+        self.calls.get_mut(self.depth.wrapping_sub(1))
+    }
+
+    /// The construct for which this thread is calling a driver. On a CPU device, such a call is
+    /// the kernel's own.
+    #[inline(always)]
+    pub fn scope(&mut self) -> Option<&mut Scope> {
+        self.current().map(|call| &mut call.scope).filter(|scope| !devices::is_cpu(scope.device))
+    }
+
+    pub fn abandon_calls(&mut self) {
+        self.depth = 0;
+    }
+
+    /// # Safety
+    /// The arrays have that many items, and last until the call is closed.
+    #[inline(always)]
+    pub unsafe fn open(
+        &mut self,
+        writer: &mut Writer,
+        opener: Opener,
+        known: Known,
+        clauses: Option<(Arrays, usize)>,
+    ) -> &mut Call {
+        if self.depth == self.calls.len() {
+            self.calls.push(Call::default());
+        }
+        let call = &mut self.calls[self.depth];
+        self.depth += 1;
+        let step = if ompt::is_connected() { Step::Preparing } else { Step::Running };
+        call.scope = Scope { call: writer.next_call(), site: known.site, step, ..Scope::default() };
+        (call.opener, call.kernel, call.teams, call.threads, call.pack) = (opener, known.kernel, 0, 0, 0);
+        (call.is_update, call.launched, call.loaded_image) = (false, false, false);
+        // SAFETY: as the caller promises.
+        unsafe {
+            call.clauses.reset(clauses.map(|(arrays, _)| arrays), clauses.map_or(0, |(_, count)| count))
+        };
+        call.start = writer.now();
+        call
+    }
+
+    /// Opens a call of which only OMPT tells.
+    fn open_unseen(&mut self, writer: &mut Writer, opener: Opener) -> &mut Call {
+        // SAFETY: there are no arrays.
+        unsafe {
+            self.open(
+                writer,
+                opener,
+                Known { site: SiteId::NONE, kernel: NameId::NONE, function: None },
+                None,
+            )
+        }
+    }
+
+    /// `ran` tells, for a target region, whether the runtime took it.
+    #[inline(always)]
+    pub fn close(&mut self, writer: &mut Writer, ran: Option<bool>) {
+        let now = writer.now();
+        let Some(call) = self.calls.get_mut(self.depth.wrapping_sub(1)) else { return };
+        self.depth -= 1;
+        call.get_going(writer);
+        if ran == Some(false) {
+            call.record_rare(writer, now, now, Kind::HostFallback { kernel: call.kernel });
+        } else if ran == Some(true) && !call.launched && !call.scope.delegated {
+            call.record_rare(writer, call.start, now, call.kernel_event(Timing::Unknown));
+        }
+        writer.record(&call.event(writer, call.start, now, Kind::Call));
+        if !ompt::is_connected() && ran != Some(false) && !std::mem::replace(&mut self.told_unconnected, true)
+        {
+            ompt::explain_absence();
+        }
+    }
+
+    #[inline(always)]
+    pub fn begin_region(&mut self, writer: &mut Writer, device: DeviceId) {
+        let call = match self.current() {
+            Some(call)
+                if call.opener == Opener::Construct && !call.launched && call.scope.step != Step::Launch =>
+            {
+                call
+            }
+            _ => self.open_unseen(writer, Opener::Region),
+        };
+        call.scope.device = device;
+        call.get_going(writer);
+    }
+
+    #[inline(always)]
+    pub fn end_region(&mut self, writer: &mut Writer) {
+        if self.current().is_some_and(|call| call.opener == Opener::Region) {
+            self.close(writer, None);
+        }
+    }
+
+    pub fn image_loaded(&mut self, device: DeviceId) {
+        if let Some(call) = self.current() {
+            (call.loaded_image, call.scope.device, call.scope.step) = (true, device, Step::Preparing);
+        }
+    }
+
+    pub fn add_component(&mut self, component: Clause) {
+        if let Some(call) = self.current() {
+            call.clauses.add(component);
+        }
+    }
+
+    #[inline(always)]
+    pub fn begin_data(&mut self, writer: &mut Writer, operation: DataOperation) {
+        let DataOperation { action, source, destination, bytes } = operation;
+        // A helper thread may take up a copy while it waits inside a kernel.
+        if self.current().is_none_or(|call| call.scope.step == Step::Launch) {
+            self.open_for(writer, operation);
+        }
+        let call = &mut self.calls[self.depth - 1];
+        let (step, (device, device_address), host_address, direction) = match action {
+            Action::Allocate => (Step::Memory, destination, source.1, map::TO | map::FROM),
+            Action::Send => (Step::Copy, destination, source.1, map::TO),
+            Action::Fetch => (Step::Copy, source, destination.1, map::FROM),
+            Action::Delete => (Step::Memory, source, 0, 0),
+        };
+        call.scope.device = device;
+        call.get_going(writer);
+        let mut mapping = Mapping {
+            host_address: host_address as u64,
+            device_address: device_address as u64,
+            ..Mapping::default()
+        };
+        if action != Action::Delete && call.clauses.are_known() {
+            match call.clauses.starting_at(host_address, bytes as u64, direction) {
+                Some(clause) => name(&mut mapping, &mut self.sites, clause),
+                None => call.name_unmatched(&mut mapping, &mut self.sites, action),
+            }
+        }
+        (call.scope.step, call.scope.mapping, call.scope.delegated) = (step, mapping, false);
+        call.operation_start = writer.now();
+    }
+
+    #[inline(always)]
+    pub fn end_data(&mut self, writer: &mut Writer, operation: DataOperation) {
+        let now = writer.now();
+        let Some(call) = self.calls.get_mut(self.depth.wrapping_sub(1)) else { return };
+        let (bytes, mapping) = (Bytes(operation.bytes as u64), call.scope.mapping);
+        let start = call.operation_start;
+        match operation.action {
+            Action::Allocate => {
+                let mapping = Mapping { device_address: operation.destination.1 as u64, ..mapping };
+                writer.record(&call.event(
+                    writer,
+                    start,
+                    now,
+                    Kind::Allocation(Allocation { bytes, mapping, memory: Memory::Device }),
+                ));
+            }
+            Action::Delete => {
+                writer.record(&call.event(writer, start, now, Kind::Free { address: mapping.device_address }))
+            }
+            _ if call.scope.delegated => call.record_rare(writer, start, now, Kind::Submit(Expects::Data)),
+            action => {
+                let (direction, peer) = match operation.destination.0 {
+                    _ if action == Action::Send => (Direction::ToDevice, DeviceId::NONE),
+                    peer if devices::exists(peer) => (Direction::DeviceToDevice, peer),
+                    _ => (Direction::FromDevice, DeviceId::NONE),
+                };
+                let timing = timing(call.scope.device, &mut self.told_untimed);
+                let transfer = Transfer {
+                    direction,
+                    bytes,
+                    mapping,
+                    memory: Memory::Unknown,
+                    peer,
+                    timing,
+                    in_graph: false,
+                };
+                writer.record(&call.event(writer, start, now, Kind::Transfer(transfer)));
+            }
+        }
+        call.scope.step = Step::Running;
+        self.depth -= usize::from(call.opener == Opener::Operation);
+    }
+
+    #[inline(always)]
+    pub fn begin_launch(&mut self, writer: &mut Writer) {
+        if let Some(call) = self.current() {
+            (call.scope.step, call.scope.delegated) = (Step::Launch, false);
+            call.operation_start = writer.now();
+        }
+    }
+
+    #[inline(always)]
+    pub fn end_launch(&mut self, writer: &mut Writer) {
+        let now = writer.now();
+        let Some(call) = self.calls.get_mut(self.depth.wrapping_sub(1)) else { return };
+        (call.scope.step, call.launched) = (Step::Running, true);
+        if call.scope.delegated {
+            call.record_rare(writer, call.operation_start, now, Kind::Submit(Expects::Kernel));
+        } else {
+            let kernel = call.kernel_event(timing(call.scope.device, &mut self.told_untimed));
+            writer.record(&call.event(writer, call.operation_start, now, kernel));
+        }
+    }
+
+    #[cold]
+    fn open_for(&mut self, writer: &mut Writer, operation: DataOperation) {
+        let scope = &mut self.open_unseen(writer, Opener::Operation).scope;
+        if matches!(operation.action, Action::Send | Action::Fetch)
+            && let Some(request) = pending::claim(operation.source, operation.destination, operation.bytes)
+        {
+            (scope.call, scope.site) = request;
+        }
+    }
+}
+
+impl Call {
+    #[inline(always)]
+    fn event(&self, writer: &Writer, start: Nanos, end: Nanos, kind: Kind) -> Event {
+        let Scope { call, site, device, .. } = self.scope;
+        Event { start, duration: end - start, call, site, lane: Lane::Thread(writer.thread), device, kind }
+    }
+
+    /// One copy of the encoder for all kinds that are not worth their own.
+    #[inline(never)]
+    fn record_rare(&self, writer: &mut Writer, start: Nanos, end: Nanos, kind: Kind) {
+        writer.record(&self.event(writer, start, end, kind));
+    }
+
+    #[inline(always)]
+    fn kernel_event(&self, timing: Timing) -> Kind {
+        let geometry = Geometry {
+            teams: Extent::linear(self.teams),
+            threads: Extent::linear(self.threads),
+            trip_count: self.scope.trip_count,
+            ..Geometry::default()
+        };
+        Kind::Kernel(Kernel { name: self.kernel, timing, in_graph: false, geometry })
+    }
+
+    /// Ends the preparation, which was start-up if it loaded an image.
+    #[inline(always)]
+    fn get_going(&mut self, writer: &mut Writer) {
+        self.scope.step = Step::Running;
+        if self.loaded_image {
+            self.loaded_image = false;
+            self.record_rare(writer, self.start, writer.now(), Kind::Startup(Startup::Image));
+        }
+    }
+
+    /// Names data that the runtime takes from somewhere other than the start of a clause.
+    #[inline(never)]
+    fn name_unmatched(&mut self, mapping: &mut Mapping, sites: &mut Sites, action: Action) {
+        let address = mapping.host_address as usize;
+        let allocates = action == Action::Allocate;
+        if let Some(clause) = self.is_update.then(|| self.clauses.strided(address)).flatten() {
+            return name(mapping, sites, clause);
+        }
+        if (allocates && address != 0 && self.clauses.with_pointer_at(address).is_none())
+            || (address != 0 && address == self.pack)
+        {
+            self.pack = address;
+            let mut packed = self.clauses.packed();
+            match (packed.next(), packed.next()) {
+                (Some(only), None) => return name(mapping, sites, only),
+                (Some(first), Some(_)) => {
+                    (mapping.variable, mapping.map_type) =
+                        (sites.label(c"(firstprivate variables)"), abi::map_type(first.bits));
+                    return;
+                }
+                (None, _) => {}
+            }
+        }
+        mapping.variable = sites.label(c"(pointers and runtime data)");
+    }
+}
+
+#[inline(always)]
+fn name(mapping: &mut Mapping, sites: &mut Sites, clause: Clause) {
+    // SAFETY: the name is the compiler's.
+    (mapping.variable, mapping.map_type) =
+        (unsafe { sites.variable(clause.name) }, abi::map_type(clause.bits));
+}
+
+/// What timing the runtime's call has measured.
+#[inline(always)]
+fn timing(device: DeviceId, told: &mut bool) -> Timing {
+    if devices::is_cpu(device) {
+        return Timing::Measured;
+    }
+    if !std::mem::replace(told, true) {
+        let text = "no vendor's tracer saw this GPU's work, so kernels and copies are counted but their durations are unknown";
+        recorder::notice(Unseen::Nothing, text.into());
+    }
+    Timing::Unknown
+}

@@ -1,0 +1,237 @@
+//! Our OMPT tool. The runtime takes only one, so we start any other, and pass its events on.
+
+use super::calls::{Action, DataOperation};
+use super::{devices, libraries};
+use crate::guard::guarded;
+use crate::os::manners::Unnoticed;
+use crate::os::{self, interpose};
+use crate::{lifecycle, recorder, thread};
+use offscope_trace::definition::Unseen;
+use offscope_trace::settings;
+use offscope_trace::units::DeviceId;
+use std::ffi::{CStr, CString, c_char};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::Relaxed};
+
+type Lookup = unsafe extern "C" fn(*const c_char) -> usize;
+type SetCallback = unsafe extern "C" fn(u32, usize) -> i32;
+
+/// `ompt_start_tool_result_t`.
+#[repr(C)]
+struct Tool {
+    initialize: Option<unsafe extern "C" fn(Lookup, i32, *mut u64) -> i32>,
+    finalize: Option<unsafe extern "C" fn(*mut u64)>,
+    data: u64,
+}
+
+const DEVICE_INITIALIZE: u32 = 12;
+const DEVICE_LOAD: u32 = 14;
+const TARGET: u32 = 33;
+const DATA_OPERATION: u32 = 34;
+const SUBMIT: u32 = 35;
+/// The callbacks of OpenMP 5.0 for the last three, which the runtime drops when those are set.
+const SUPERSEDED: [u32; 3] = [8, 9, 10];
+
+const BEGIN: u32 = 1;
+const END: u32 = 2;
+
+static OTHER_TOOL: AtomicPtr<Tool> = AtomicPtr::new(std::ptr::null_mut());
+static OTHER_CALLBACKS: [AtomicUsize; 36] = [const { AtomicUsize::new(0) }; 36];
+static LOOKUP: AtomicUsize = AtomicUsize::new(0);
+static SET_CALLBACK: AtomicUsize = AtomicUsize::new(0);
+static STARTED: AtomicBool = AtomicBool::new(false);
+static YIELDED: AtomicBool = AtomicBool::new(false);
+static CONNECTED: AtomicBool = AtomicBool::new(false);
+
+/// Whether libomptarget has been heard from.
+#[inline(always)]
+pub fn is_connected() -> bool {
+    CONNECTED.load(Relaxed)
+}
+
+#[cold]
+pub fn explain_absence() {
+    let disabled = std::env::var("OMP_TOOL").is_ok_and(|value| value.eq_ignore_ascii_case("disabled"));
+    let cause = if disabled {
+        "OMP_TOOL=disabled turns OMPT off. Unset it, or use `offscope run`"
+    } else if YIELDED.load(Relaxed) {
+        "another OMPT tool uses the target callbacks of OpenMP 5.0, which cannot be shared. Run without it"
+    } else if !STARTED.load(Relaxed) {
+        "the OpenMP runtime did not start our OMPT tool: the program has one of its own, or the runtime has no OMPT"
+    } else {
+        "libomptarget has announced no device through OMPT: it has none, or was built without OMPT"
+    };
+    if libraries::has_devices() {
+        recorder::notice(
+            Unseen::Transfers,
+            format!("OpenMP's transfers and kernel times could not be seen, because {cause}"),
+        );
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ompt_start_tool(version: u32, runtime: *const c_char) -> *mut Tool {
+    STARTED.store(true, Relaxed);
+    if lifecycle::variable(settings::ONLY_TOOL).is_none() {
+        // SAFETY: the arguments are the runtime's.
+        OTHER_TOOL.store(unsafe { start_other_tool(version, runtime) }, Relaxed);
+    }
+    Box::leak(Box::new(Tool { initialize: Some(initialize), finalize: Some(finalize), data: 0 }))
+}
+
+/// Starts the tool that the runtime would have started without us.
+unsafe fn start_other_tool(version: u32, runtime: *const c_char) -> *mut Tool {
+    const START: &CStr = c"ompt_start_tool";
+    let listed = lifecycle::variable("OMP_TOOL_LIBRARIES").unwrap_or_default();
+    let in_library = |path: std::path::PathBuf| {
+        let path =
+            CString::new(path.into_os_string().into_encoded_bytes()).ok().filter(|path| !path.is_empty())?;
+        // SAFETY: the user asked for this library to be loaded.
+        unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY) };
+        interpose::within(&path, START).filter(|address| !os::modules::is_ours(*address))
+    };
+    // The runtime's own definition, which comes next, passes the call on to any after it.
+    let candidates =
+        interpose::next(START).into_iter().chain(std::env::split_paths(&listed).filter_map(in_library));
+    // SAFETY: that is the prototype.
+    let mut tools = candidates
+        .map(|start| unsafe { call_at!(start, (version: u32, runtime: *const c_char) -> *mut Tool) });
+    tools.find(|tool| !tool.is_null()).unwrap_or(std::ptr::null_mut())
+}
+
+unsafe extern "C" fn initialize(lookup: Lookup, host: i32, _: *mut u64) -> i32 {
+    // SAFETY: the functions and the other tool have the types that OMPT prescribes.
+    unsafe {
+        let Some(set) =
+            std::mem::transmute::<usize, Option<SetCallback>>(lookup(c"ompt_set_callback".as_ptr()))
+        else {
+            return 0;
+        };
+        LOOKUP.store(lookup as usize, Relaxed);
+        SET_CALLBACK.store(set as usize, Relaxed);
+        if let Some(other) = OTHER_TOOL.load(Relaxed).as_mut()
+            && other
+                .initialize
+                .is_none_or(|initialize| initialize(lookup_for_other, host, &mut other.data) == 0)
+        {
+            OTHER_TOOL.store(std::ptr::null_mut(), Relaxed);
+            for (event, callback) in (0..).zip(&OTHER_CALLBACKS) {
+                if callback.swap(0, Relaxed) != 0 {
+                    set(event, 0);
+                }
+            }
+        }
+        if SUPERSEDED.iter().any(|event| other_callback(*event).is_some()) {
+            YIELDED.store(true, Relaxed);
+            return 1;
+        }
+        set(DEVICE_INITIALIZE, on_device_initialize as *const () as usize);
+        set(DEVICE_LOAD, on_device_load as *const () as usize);
+        set(TARGET, on_target as *const () as usize);
+        set(DATA_OPERATION, on_data_operation as *const () as usize);
+        set(SUBMIT, on_submit as *const () as usize);
+    }
+    1
+}
+
+unsafe extern "C" fn finalize(_: *mut u64) {
+    // SAFETY: the tool is the one that was initialised.
+    unsafe {
+        if let Some(Tool { finalize: Some(finalize), data, .. }) = OTHER_TOOL.load(Relaxed).as_mut() {
+            finalize(data);
+        }
+    }
+}
+
+unsafe extern "C" fn lookup_for_other(name: *const c_char) -> usize {
+    unsafe extern "C" fn set_for_other(event: u32, callback: usize) -> i32 {
+        if let Some(slot) = OTHER_CALLBACKS.get(event as usize) {
+            slot.store(callback, Relaxed);
+        }
+        // SAFETY: that is the prototype.
+        unsafe { call_at!(SET_CALLBACK.load(Relaxed), (event: u32, callback: usize) -> i32) }
+    }
+    // SAFETY: the name is a C string, and that is the prototype.
+    unsafe {
+        if CStr::from_ptr(name) == c"ompt_set_callback" {
+            set_for_other as *const () as usize
+        } else {
+            call_at!(LOOKUP.load(Relaxed), (name: *const c_char) -> usize)
+        }
+    }
+}
+
+#[inline(always)]
+fn other_callback(event: u32) -> Option<usize> {
+    Some(OTHER_CALLBACKS[event as usize].load(Relaxed)).filter(|callback| *callback != 0)
+}
+
+macro_rules! callbacks {
+    ($(fn $name:ident[$event:ident]($($argument:ident: $type:ty),*) $body:block)*) => {$(
+        unsafe extern "C" fn $name($($argument: $type),*) {
+            $body
+            if let Some(callback) = other_callback($event) {
+                // SAFETY: the other tool registered it for this event.
+                unsafe { call_at!(callback, ($($argument: $type),*) -> ()) };
+            }
+        }
+    )*};
+}
+
+callbacks! {
+    fn on_device_initialize[DEVICE_INITIALIZE](number: i32, kind: *const c_char, device: usize, lookup: usize, documentation: usize) {
+        CONNECTED.store(true, Relaxed);
+        guarded(|| {
+            let _unnoticed = Unnoticed::new();
+            // SAFETY: the kind is a C string.
+            devices::announce(DeviceId::openmp(number.into()), &unsafe { os::text(kind) }.unwrap_or_default());
+        });
+    }
+
+    fn on_device_load[DEVICE_LOAD](number: i32, file: usize, offset: i64, address: usize, bytes: usize, on_host: usize, on_device: usize, id: u64) {
+        thread::with(|thread| thread.openmp.image_loaded(DeviceId::openmp(number.into())));
+    }
+
+    fn on_target[TARGET](kind: u32, endpoint: u32, number: i32, task: usize, target_task: usize, target: usize, code: usize) {
+        thread::with(|thread| match endpoint {
+            BEGIN => thread.openmp.begin_region(&mut thread.writer, DeviceId::openmp(number.into())),
+            _ => thread.openmp.end_region(&mut thread.writer),
+        });
+    }
+
+    fn on_data_operation[DATA_OPERATION](
+        endpoint: u32, target_task: usize, target: usize, id: usize, kind: u32,
+        from: usize, from_device: i32, to: usize, to_device: i32, bytes: usize, code: usize
+    ) {
+        // The asynchronous form of each kind is 16 above it.
+        let action = match kind & !16 {
+            1 => Some(Action::Allocate),
+            2 => Some(Action::Send),
+            3 => Some(Action::Fetch),
+            4 => Some(Action::Delete),
+            _ => None,
+        };
+        if let Some(action) = action {
+            let (source, destination) = ((DeviceId::openmp(from_device.into()), from), (DeviceId::openmp(to_device.into()), to));
+            let operation = DataOperation { action, source, destination, bytes };
+            thread::with(|thread| {
+                if endpoint & BEGIN != 0 {
+                    thread.openmp.begin_data(&mut thread.writer, operation);
+                }
+                if endpoint & END != 0 {
+                    thread.openmp.end_data(&mut thread.writer, operation);
+                }
+            });
+        }
+    }
+
+    fn on_submit[SUBMIT](endpoint: u32, target: usize, id: usize, teams: u32) {
+        thread::with(|thread| {
+            if endpoint & BEGIN != 0 {
+                thread.openmp.begin_launch(&mut thread.writer);
+            }
+            if endpoint & END != 0 {
+                thread.openmp.end_launch(&mut thread.writer);
+            }
+        });
+    }
+}

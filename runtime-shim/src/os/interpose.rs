@@ -1,0 +1,66 @@
+//! Stands in for another library's function, and finds that function.
+
+use super::modules;
+use std::ffi::{CStr, CString};
+
+/// Exports a function whose body also gets the address that it will return to.
+///
+/// Rust cannot ask for that address. A trampoline puts it in a floating-point register, which
+/// leaves all integer arguments where they are, on the stack too.
+macro_rules! interpose {
+    (fn $name:ident[$caller:ident]($($argument:ident: $type:ty),* $(,)?) $(-> $result:ty)? $body:block) => {
+        #[unsafe(no_mangle)]
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            unsafe extern "C" fn body($($argument: $type,)* caller: f64) $(-> $result)? {
+                let $caller = caller.to_bits() as usize;
+                $body
+            }
+            core::arch::naked_asm!(".cfi_startproc", "movq xmm0, [rsp]", "jmp {}", ".cfi_endproc", sym body)
+        }
+    };
+}
+
+/// Calls the C function at an address.
+macro_rules! call_at {
+    ($address:expr, ($($argument:ident: $type:ty),*) -> $result:ty) => {
+        std::mem::transmute::<usize, unsafe extern "C" fn($($type),*) -> $result>($address)($($argument),*)
+    };
+}
+
+/// The definition of `name` that comes after ours in the global scope.
+pub fn next(name: &CStr) -> Option<usize> {
+    lookup(libc::RTLD_NEXT, name)
+}
+
+/// The definition of `name` that the code at `caller` would have got without us. Where the
+/// caller was loaded with `RTLD_LOCAL`, only its own dependencies have it. Failing that, it is
+/// sought in any library whose file name begins with `library`.
+pub fn original(name: &CStr, caller: usize, library: &str) -> Option<usize> {
+    let from = |module: modules::Loaded| {
+        let path = CString::new(module.name.into_os_string().into_encoded_bytes()).ok()?;
+        within(&path, name).filter(|address| !modules::is_ours(*address))
+    };
+    next(name)
+        .or_else(|| from(modules::containing(caller)?))
+        .or_else(|| modules::all().into_iter().filter(|module| module.is_named(library)).find_map(from))
+}
+
+/// The definition of `name` in a library that is loaded already, or in its dependencies.
+pub fn within(library: &CStr, name: &CStr) -> Option<usize> {
+    // SAFETY: with RTLD_NOLOAD this only takes, and gives back, a reference to loaded code.
+    unsafe {
+        let handle = libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+        libc::dlerror();
+        (!handle.is_null()).then(|| (lookup(handle, name), libc::dlclose(handle)).0)?
+    }
+}
+
+fn lookup(handle: *mut libc::c_void, name: &CStr) -> Option<usize> {
+    // SAFETY: the handle is valid. Reading the error keeps it from the program's next `dlerror`.
+    unsafe {
+        let address = libc::dlsym(handle, name.as_ptr());
+        libc::dlerror();
+        (!address.is_null()).then_some(address as usize)
+    }
+}

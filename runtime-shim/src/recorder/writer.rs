@@ -1,0 +1,94 @@
+//! The hot path: no lock, no allocation and no system call until a chunk is full.
+
+use super::slot::OwnedSlot;
+use super::with_store;
+use crate::clock::Clock;
+use crate::os::manners::Unnoticed;
+use offscope_trace::chunk::{self, Content};
+use offscope_trace::codec::{Encoder, MAX_EVENT_BYTES};
+use offscope_trace::event::{Event, Kind, Lane};
+use offscope_trace::units::{CallId, DeviceId, Nanos, SiteId};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// Each writer numbers its calls within a range of its own.
+const CALL_BITS: u32 = 44;
+
+pub struct Writer {
+    /// The kernel's id of the thread that writes.
+    pub thread: u32,
+    clock: Clock,
+    slot: OwnedSlot,
+    last_call: u64,
+    encoder: Box<Encoder>,
+}
+
+impl Writer {
+    pub fn new() -> Self {
+        static WRITERS: AtomicU64 = AtomicU64::new(0);
+        Self {
+            thread: 0,
+            clock: *Clock::get(),
+            slot: with_store(|store| store.new_slot(Content::Events)),
+            last_call: WRITERS.fetch_add(1, Ordering::Relaxed) << CALL_BITS,
+            encoder: Box::default(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn now(&self) -> Nanos {
+        self.clock.now()
+    }
+
+    #[inline(always)]
+    pub fn next_call(&mut self) -> CallId {
+        self.last_call += 1;
+        CallId(self.last_call)
+    }
+
+    #[inline(always)]
+    pub fn record(&mut self, event: &Event) {
+        if self.slot.room().len() < MAX_EVENT_BYTES {
+            self.rotate();
+        }
+        let header = self.slot.view().header;
+        if let Some(room) = self.slot.room().first_chunk_mut() {
+            let length = self.encoder.encode(event, room);
+            header.cover(event.start, event.end());
+            header.commit(length);
+        }
+    }
+
+    #[cold]
+    fn rotate(&mut self) {
+        let _unnoticed = Unnoticed::new();
+        if let Some((label, payload)) = self.slot.committed() {
+            let (header, stored) = chunk::pack(&label, payload);
+            with_store(|store| store.rotate(self.slot.view(), &label, &header, &stored));
+        }
+        *self.encoder = Encoder::default();
+    }
+}
+
+/// Measures what it takes to time and encode one event.
+pub(super) fn event_cost() -> Nanos {
+    const EVENTS: u64 = 64;
+    let (clock, mut encoder) = (Clock::get(), Box::<Encoder>::default());
+    let mut round = || {
+        let began = clock.now();
+        for call in 0..EVENTS {
+            let start = clock.now();
+            let event = Event {
+                start,
+                duration: clock.now() - start,
+                call: CallId(call),
+                site: SiteId::NONE,
+                lane: Lane::Thread(0),
+                device: DeviceId::NONE,
+                kind: Kind::Call,
+            };
+            encoder.encode(std::hint::black_box(&event), std::hint::black_box(&mut [0; MAX_EVENT_BYTES]));
+        }
+        clock.now() - began
+    };
+    Nanos(round().min(round()).min(round()).0 / EVENTS)
+}

@@ -1,0 +1,89 @@
+//! Each thread's own state. When a thread ends, the next new one takes its state over.
+
+use crate::guard::{guarded, lock};
+use crate::lifecycle::PerProcess;
+use crate::os::manners::Unnoticed;
+use crate::recorder::{self, Writer};
+use crate::{cuda, openmp};
+use once_cell::race::OnceBox;
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::sync::Mutex;
+
+pub struct Thread {
+    pub writer: Writer,
+    pub openmp: openmp::State,
+    pub cuda: cuda::State,
+}
+
+// SAFETY: the pointers inside are into calls in progress, and are dropped with those calls.
+unsafe impl Send for Thread {}
+
+/// Marks a state that is in use, which a signal handler that offloads would find.
+const BUSY: *mut Thread = std::ptr::dangling_mut();
+
+// It has no destructor, so it is valid while the thread is torn down.
+thread_local!(static CURRENT: Cell<*mut Thread> = const { Cell::new(std::ptr::null_mut()) });
+
+// Boxed, because threads hold their state by address.
+#[allow(clippy::vec_box)]
+static IDLE: PerProcess<Mutex<Vec<Box<Thread>>>> = PerProcess::new();
+
+/// Runs `work` on this thread's state. The first use in a process starts its trace.
+#[inline(always)]
+pub fn with<R>(work: impl FnOnce(&mut Thread) -> R) -> Option<R> {
+    guarded(|| {
+        // Finding a thread-local costs a call in a shared library, which this makes only once.
+        // SAFETY: the cell lives as long as the thread.
+        let current = unsafe { &*CURRENT.with(std::ptr::from_ref) };
+        let mut thread = current.replace(BUSY);
+        if thread == BUSY {
+            recorder::lose(1);
+            return None;
+        } else if thread.is_null() {
+            thread = adopt();
+        }
+        // SAFETY: the state is this thread's, and the mark keeps any second use out.
+        let result = work(unsafe { &mut *thread });
+        current.set(thread);
+        Some(result)
+    })?
+}
+
+/// In a forked child, whose state still points into its parent's trace.
+pub fn forget() {
+    CURRENT.set(std::ptr::null_mut());
+}
+
+#[cold]
+fn adopt() -> *mut Thread {
+    static KEY: OnceBox<Option<libc::pthread_key_t>> = OnceBox::new();
+    let _unnoticed = Unnoticed::new();
+    let idle = lock(IDLE.get_or_init(Mutex::default)).pop();
+    let mut thread = idle.unwrap_or_else(|| {
+        Box::new(Thread { writer: Writer::new(), openmp: Default::default(), cuda: Default::default() })
+    });
+    thread.writer.thread = crate::os::thread_id();
+    // SAFETY: the key is ours. One that is set during teardown has its destructor run again.
+    unsafe {
+        let create = |mut key| (libc::pthread_key_create(&mut key, Some(release)) == 0).then_some(key);
+        if let Some(key) = KEY.get_or_init(|| Box::new(create(0))) {
+            libc::pthread_setspecific(*key, BUSY.cast());
+        }
+    }
+    Box::into_raw(thread)
+}
+
+unsafe extern "C" fn release(_: *mut c_void) {
+    let thread = CURRENT.replace(std::ptr::null_mut());
+    if !thread.is_null() && thread != BUSY {
+        guarded(|| {
+            let _unnoticed = Unnoticed::new();
+            // SAFETY: `adopt` made the pointer from a box, and nothing else holds it now.
+            let mut thread = unsafe { Box::from_raw(thread) };
+            thread.openmp.abandon_calls();
+            thread.cuda.abandon_calls();
+            lock(IDLE.get_or_init(Mutex::default)).push(thread);
+        });
+    }
+}
