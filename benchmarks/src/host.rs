@@ -1,0 +1,89 @@
+//! OpenMP on the host plugin, where a construct is so cheap that every nanosecond of a tool shows.
+
+use crate::measure::{OUTPUT, Sample, Tool, compare, heading, measure, peer};
+use offscope_tests::case::Case;
+use offscope_tests::compile::{Compiler, compile};
+use offscope_tests::json::number;
+
+const ROUNDS: usize = 11;
+const CONSTRUCTS: usize = 200_000;
+
+pub fn run() {
+    let case = Case::default();
+    let build = |compiler, source: &str, flags: &[&str], name| {
+        compile(compiler, source, flags, &case.path(name)).to_str().unwrap().to_owned()
+    };
+    let tiny = build(Compiler::Llvm22, "benchmarks/programs/tiny.c", &["-g"], "tiny");
+    let floor =
+        |name, flag| build(Compiler::Plain, "benchmarks/programs/floor.c", &["-shared", "-fPIC", flag], name);
+    let ours = [Tool::named("untraced"), Tool::offscope()];
+    let floors = [
+        Tool::named("OMPT, empty callbacks").with("OMP_TOOL_LIBRARIES", floor("empty.so", "-USTAMP")),
+        Tool::named("OMPT, one timestamp in each").with("OMP_TOOL_LIBRARIES", floor("stamp.so", "-DSTAMP")),
+    ];
+    let profile = Tool::named("LIBOMPTARGET_PROFILE")
+        .with("LIBOMPTARGET_PROFILE", format!("{OUTPUT}/profile.json"))
+        .with("LIBOMPTARGET_PROFILE_GRANULARITY", "0");
+    let ompdataperf =
+        peer("OMPDATAPERF", "ompdataperf").map(|path| Tool::named("OMPDataPerf").command(path, &[]));
+    let all: Vec<_> = ours.iter().chain(&floors).cloned().chain([profile]).chain(ompdataperf).collect();
+
+    constructs(&case, &all, &tiny, CONSTRUCTS, 1);
+    constructs(&case, &all[..4], &tiny, CONSTRUCTS, 2);
+    constructs(&case, &ours, &tiny, 10 * CONSTRUCTS, 1);
+
+    heading(&format!("Whole programs, best of {ROUNDS}"), &["Program", "Untraced", "Added by offscope"]);
+    let solver = build(Compiler::Llvm22, "examples/poisson/wasteful.c", &["-g"], "solver");
+    for (name, words) in [("one construct", &[&tiny, "1", "1"][..]), ("the example solver", &[&solver])] {
+        let times: Vec<_> = compare(&case, &ours, words, ROUNDS)
+            .iter()
+            .map(|samples| samples.least(|sample| sample.wall_ns) / 1e6)
+            .collect();
+        println!("| {name} | {:.1} ms | {:.1} ms |", times[0], times[1] - times[0]);
+    }
+
+    heading("offscope report, best of 3", &["Events", "Threads", "Events a second", "Peak memory"]);
+    for (count, threads) in
+        [(CONSTRUCTS, 1), (10 * CONSTRUCTS, 1), (100 * CONSTRUCTS, 1), (10 * CONSTRUCTS, 16)]
+    {
+        compare(&case, &ours[1..], &[&tiny, &count.to_string(), &threads.to_string()], 1);
+        let events = number(&case.report(OUTPUT)["events"]);
+        let best = [(); 3]
+            .map(|()| measure(&mut case.offscope(&["report", OUTPUT])))
+            .into_iter()
+            .min_by(|a, b| a.wall_ns.total_cmp(&b.wall_ns))
+            .unwrap();
+        println!(
+            "| {:.1} million | {threads} | {:.0} million | {:.0} MiB |",
+            events / 1e6,
+            events / best.wall_ns * 1e3,
+            best.peak_mib
+        );
+    }
+}
+
+fn constructs(case: &Case, tools: &[Tool], program: &str, count: usize, threads: usize) {
+    let samples = compare(case, tools, &[program, &count.to_string(), &threads.to_string()], ROUNDS);
+    let each = |tool: usize, figure: fn(&Sample) -> f64| samples[tool].least(figure) / count as f64;
+    let title = format!(
+        "{count} constructs on {threads} thread(s), {:.0} ns each untraced, best of {ROUNDS}",
+        each(0, |sample| sample.wall_ns)
+    );
+    heading(
+        &title,
+        &["Tool", "Added time per construct", "Added CPU time", "Added memory", "On disk per construct"],
+    );
+    for (index, tool) in tools.iter().enumerate().skip(1) {
+        let added = |figure| each(index, figure) - each(0, figure);
+        let (wall, cpu, memory) = (
+            added(|sample| sample.wall_ns),
+            added(|sample| sample.cpu_ns),
+            added(|sample| sample.peak_mib) * count as f64,
+        );
+        println!(
+            "| {} | {wall:.0} ns | {cpu:.0} ns | {memory:.1} MiB | {:.1} B |",
+            tool.name,
+            each(index, |sample| sample.disk_bytes)
+        );
+    }
+}

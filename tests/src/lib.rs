@@ -1,0 +1,8 @@
+//! Builds real programs, runs them with and without offscope, and asks independent oracles.
+
+pub mod case;
+pub mod compile;
+pub mod json;
+pub mod oracle;
+pub mod paths;
+pub mod timeline;

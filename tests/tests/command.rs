@@ -1,0 +1,189 @@
+//! The command line, its errors, and traces that are old or damaged.
+
+use offscope_tests::case::{Case, TRACE, run, succeeded};
+use offscope_tests::compile::succeed;
+use offscope_tests::json::{assert_warns, number, row};
+use offscope_tests::oracle::Totals;
+use offscope_tests::paths::{checkout, offscope, shim};
+use serde_json::json;
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+const PLAIN: &str = "hazards/plain.c";
+
+#[track_caller]
+fn assert_fails(case: &Case, arguments: &[&str], status: i32, cause: &str) {
+    let output = run(&mut case.offscope(arguments));
+    assert!(
+        output.status.code() == Some(status) && output.stderr.contains(cause) && output.stdout.is_empty(),
+        "{output:?}"
+    );
+}
+
+#[test]
+fn errors_name_their_cause() {
+    let case = Case::default();
+    fs::write(case.path("notes"), "").unwrap();
+    assert_fails(&case, &["run"], 2, "<COMMAND>");
+    assert_fails(&case, &["run", "--", "no-such-program"], 127, "no-such-program: command not found");
+    assert_fails(&case, &["run", "--", "notes"], 127, "Did you mean ./notes?");
+    assert_fails(&case, &["run", "--", "./notes"], 126, "Permission denied");
+    assert_fails(
+        &case,
+        &["run", "--counters", "--counters-launches", "0", "true"],
+        2,
+        "no range of launches",
+    );
+    assert_fails(&case, &["run", "--quite", "--", "true"], 2, "--quiet");
+    assert!(!case.path("offscope-trace").exists());
+    assert_fails(
+        &case,
+        &["run", "-o", "/proc/none", "--", "echo", "ran"],
+        2,
+        "cannot write a trace in /proc/none",
+    );
+    assert_fails(&case, &["run", "-o", "notes", "--", "echo", "ran"], 2, "cannot write a trace in notes");
+    assert_fails(&case, &["report", "absent"], 2, "cannot read absent: No such file");
+    assert_fails(&case, &["report", "."], 2, "not an offscope trace");
+    assert_fails(&case, &["report", "notes"], 2, "is a file");
+}
+
+#[test]
+fn the_report_goes_to_standard_error_once_for_a_job() {
+    let case = Case::default();
+    let program = case.build(PLAIN, &[]);
+    let outputs = ["0", "1"].map(|rank| {
+        succeeded(
+            case.offscope(&["run", &program, "2", "A"])
+                .env("OMPI_COMM_WORLD_RANK", rank)
+                .env("OMPI_COMM_WORLD_SIZE", "2"),
+        )
+    });
+    assert!(outputs.iter().all(|output| output.stdout == "41\n") && outputs[0].stderr.is_empty());
+    assert!(
+        ["of 2 processes", "offload.h:", "4 runs"].iter().all(|text| outputs[1].stderr.contains(text)),
+        "{outputs:?}"
+    );
+}
+
+#[test]
+fn ld_preload_alone_says_where_it_writes() {
+    let case = Case::default();
+    let output = succeeded(case.command(&[&case.build(PLAIN, &[]), "2"]).env("LD_PRELOAD", shim()));
+    assert!(output.stderr.ends_with("offscope-trace/run-1\n"), "{output:?}");
+    assert_eq!(case.report("offscope-trace")["totals"]["kernels"], 2);
+}
+
+#[test]
+fn the_program_inherits_streams_and_signals_as_they_were() {
+    let case = Case::default();
+    let probe = "grep -E '^Sig(Ign|Blk)' /proc/self/status; ls /proc/self/fd";
+    for setup in ["exec <&-;", "trap '' PIPE HUP;", ""] {
+        let under = |prefix: &str| {
+            succeeded(&mut case.command(&["bash", "-c", &format!("{setup} {prefix} sh -c \"$0\""), probe]))
+        };
+        assert_eq!(under(&format!("'{}' run --quiet --", offscope().display())), under(""));
+    }
+}
+
+#[test]
+fn a_signal_for_run_reaches_the_program() {
+    let case = Case::default();
+    let script = "trap 'exit 9' TERM; echo ready; for i in $(seq 600); do sleep 0.1; done";
+    let mut child = case.tracing(&[], &["sh", "-c", script]).stdout(Stdio::piped()).spawn().unwrap();
+    BufReader::new(child.stdout.take().unwrap()).lines().next();
+    succeed(&mut case.command(&["sh", "-c", &format!("kill -TERM {}", child.id())]));
+    assert_eq!(child.wait().unwrap().code(), Some(9));
+}
+
+#[test]
+fn names_stay_text() {
+    let case = Case::default();
+    let source = case.path("red\x1b[31m\"\u{202e}.c");
+    fs::write(&source, "int main(void) {\n#pragma omp target\n{}\n}\n").unwrap();
+    let report = case.trace(&[case.build(source.to_str().unwrap(), &[])]);
+    assert!(
+        row(&report, "kernels", json!({"line": 2}))["file"]
+            .as_str()
+            .unwrap()
+            .ends_with("red\x1b[31m\"\u{202e}.c")
+    );
+    assert!(!case.text().contains(['\x1b', '\u{202e}']));
+}
+
+#[test]
+fn damage_is_told_and_the_rest_is_shown() {
+    let case = Case::default();
+    let events = number(&case.trace(&[&case.build(PLAIN, &[]), "30000"])["events"]);
+    let file = &case.files("events")[0];
+    let mut bytes = fs::read(file).unwrap();
+    assert!(bytes.len() < 64 * 30_000);
+
+    fs::write(file, &bytes[..bytes.len() / 2]).unwrap();
+    assert_warns(&case.report(TRACE), "its end, or its .live file, is missing");
+
+    bytes[50_000] ^= 1;
+    fs::write(file, &bytes).unwrap();
+    let report = case.report(TRACE);
+    assert_warns(&report, "fail their checksum");
+    assert_eq!(number(&report["events"]) + number(&report["lost_events"]), events);
+
+    bytes[8] = 77;
+    fs::write(file, &bytes).unwrap();
+    assert_fails(&case, &["report", TRACE], 2, "format version 77");
+}
+
+#[test]
+fn traces_of_format_1_open_whole() {
+    let case = Case::default();
+    let open = |name: &str| case.report(checkout("tests/fixtures/format-1").join(name).to_str().unwrap());
+    let killed = open("killed");
+    assert_eq!(
+        Totals::of_report(&killed),
+        Totals { kernels: 100, to_device: (100, 400), from_device: (100, 400) }
+    );
+    row(&killed, "transfers", json!({"variable": "count", "line": 9, "direction": "to_device"}));
+    assert_warns(&killed, "SIGKILL");
+
+    let gpu = open("h100");
+    assert_eq!((&gpu["totals"]["kernels"], &gpu["complete"]), (&json!(14), &json!(true)));
+    let kernel = row(&gpu, "kernels", json!({"count": 10, "counted_launches": 10, "teams": [512, 1, 1]}));
+    assert!(number(&kernel["counters"]["dram__bytes_read.sum"]) > 1e6 && kernel["verdict"].is_object());
+    row(&gpu, "findings", json!({"kind": "pageable_transfer", "variable": "a[0:n]"}));
+}
+
+#[test]
+fn doctor_traces_a_program_and_names_fixes() {
+    let case = Case::default();
+    let text = succeeded(&mut case.offscope(&["doctor"])).stdout;
+    assert!(text.lines().any(|line| line.starts_with("ok  LLVM OpenMP") && line.contains("(22.")), "{text}");
+    assert!(
+        succeeded(case.offscope(&["doctor"]).env("PATH", "")).stdout.contains("apt-get install clang-22")
+    );
+}
+
+#[test]
+fn the_shim_needs_and_exports_only_what_it_must() {
+    let case = Case::default();
+    let listing = |tool: &[&str]| succeeded(case.command(tool).arg(shim())).stdout;
+    let needed = listing(&["readelf", "-d"]);
+    assert!(
+        needed.lines().filter(|line| line.contains("NEEDED")).all(|line| [
+            "libc.",
+            "libm.",
+            "libgcc_s.",
+            "ld-linux"
+        ]
+        .iter()
+        .any(|name| line.contains(name))),
+        "{needed}"
+    );
+    let exported = listing(&["nm", "-D", "--defined-only", "--format=just-symbols"]);
+    let prefixes =
+        ["__tgt_", "omp_target_", "ompt_start_tool", "cupti", "InitializeInjection", "_exit", "_Exit"];
+    assert!(
+        exported.lines().all(|symbol| prefixes.iter().any(|prefix| symbol.starts_with(prefix))),
+        "{exported}"
+    );
+}
