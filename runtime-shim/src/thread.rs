@@ -22,8 +22,32 @@ unsafe impl Send for Thread {}
 /// Marks a state that is in use, which a signal handler that offloads would find.
 const BUSY: *mut Thread = std::ptr::dangling_mut();
 
-// It has no destructor, so it is valid while the thread is torn down.
-thread_local!(static CURRENT: Cell<*mut Thread> = const { Cell::new(std::ptr::null_mut()) });
+// Rust's own thread-locals cost a call into the loader in a shared library. This one is at a fixed
+// distance from the thread pointer, which Rust has no stable way to ask for.
+core::arch::global_asm!(
+    ".pushsection .tbss,\"awT\",@nobits",
+    ".balign 8",
+    ".globl offscope_current",
+    ".hidden offscope_current",
+    "offscope_current: .zero 8",
+    ".popsection",
+);
+
+#[inline(always)]
+fn current() -> &'static Cell<*mut Thread> {
+    let cell: *const Cell<*mut Thread>;
+    // SAFETY: this is the address of the calling thread's own word, which starts as null and lasts
+    // through the thread's teardown. A `Cell` cannot be handed to another thread.
+    unsafe {
+        core::arch::asm!(
+            "mov {0}, qword ptr fs:[0]",
+            "add {0}, qword ptr [rip + offscope_current@GOTTPOFF]",
+            out(reg) cell,
+            options(pure, nomem, nostack),
+        );
+        &*cell
+    }
+}
 
 // Boxed, because threads hold their state by address.
 #[allow(clippy::vec_box)]
@@ -33,9 +57,7 @@ static IDLE: PerProcess<Mutex<Vec<Box<Thread>>>> = PerProcess::new();
 #[inline(always)]
 pub fn with<R>(work: impl FnOnce(&mut Thread) -> R) -> Option<R> {
     guarded(|| {
-        // Finding a thread-local costs a call in a shared library, which this makes only once.
-        // SAFETY: the cell lives as long as the thread.
-        let current = unsafe { &*CURRENT.with(std::ptr::from_ref) };
+        let current = current();
         let mut thread = current.replace(BUSY);
         if thread == BUSY {
             recorder::lose(1);
@@ -52,7 +74,7 @@ pub fn with<R>(work: impl FnOnce(&mut Thread) -> R) -> Option<R> {
 
 /// In a forked child, whose state still points into its parent's trace.
 pub fn forget() {
-    CURRENT.set(std::ptr::null_mut());
+    current().set(std::ptr::null_mut());
 }
 
 #[cold]
@@ -75,7 +97,7 @@ fn adopt() -> *mut Thread {
 }
 
 unsafe extern "C" fn release(_: *mut c_void) {
-    let thread = CURRENT.replace(std::ptr::null_mut());
+    let thread = current().replace(std::ptr::null_mut());
     if !thread.is_null() && thread != BUSY {
         guarded(|| {
             let _unnoticed = Unnoticed::new();

@@ -231,7 +231,7 @@ fn any_build_gives_the_right_line_or_none() {
             let after_tail_call = if level == "-O0" { json!(line(SOURCE, "tail")) } else { Value::Null };
             row(&report, "transfers", json!({"function": "clear", "line": after_tail_call}));
 
-            case.build(SOURCE, &[&["-O1"], flags].concat());
+            case.build(SOURCE, &[&[if level == "-O0" { "-O2" } else { "-O0" }], flags].concat());
             let stale = case.report(TRACE);
             assert!(
                 upload(&stale)["line"].is_null()

@@ -45,7 +45,7 @@ fn constructs_and_clauses() {
                 json!({"line": line(mark), "variable": variable, "direction": direction, "map_type": map_type, "count": count, "bytes": bytes}),
             );
         }
-        let strided = row(report, "transfers", json!({"line": line("strided"), "count": 4, "bytes": 16}));
+        let strided = row(report, "transfers", json!({"line": line("strided"), "direction": "from_device"}));
         assert!(strided["variable"].as_str().unwrap().starts_with("field["));
         row(
             report,

@@ -8,7 +8,7 @@ use crate::recorder::{self, Writer};
 use crate::scope::{Scope, Step};
 use offscope_trace::definition::Unseen;
 use offscope_trace::event::{
-    Allocation, Direction, Event, Expects, Extent, Geometry, Kernel, Kind, Lane, Mapping, Memory, Startup,
+    Allocation, Direction, Event, Expects, Extent, Geometry, Kernel, Kind, Lane, MapType, Mapping, Memory, Startup,
     Timing, Transfer,
 };
 use offscope_trace::units::{Bytes, DeviceId, NameId, Nanos, SiteId};
@@ -197,18 +197,16 @@ impl State {
         };
         call.scope.device = device;
         call.get_going(writer);
-        let mut mapping = Mapping {
-            host_address: host_address as u64,
-            device_address: device_address as u64,
-            ..Mapping::default()
+        let (variable, map_type) = if action == Action::Delete || !call.clauses.are_known() {
+            Default::default()
+        } else if let Some(clause) = call.clauses.starting_at(host_address, bytes as u64, direction) {
+            name(&mut self.sites, clause)
+        } else {
+            call.name_unmatched(host_address, &mut self.sites, action)
         };
-        if action != Action::Delete && call.clauses.are_known() {
-            match call.clauses.starting_at(host_address, bytes as u64, direction) {
-                Some(clause) => name(&mut mapping, &mut self.sites, clause),
-                None => call.name_unmatched(&mut mapping, &mut self.sites, action),
-            }
-        }
-        (call.scope.step, call.scope.mapping, call.scope.delegated) = (step, mapping, false);
+        let (host_address, device_address) = (host_address as u64, device_address as u64);
+        call.scope.mapping = Mapping { variable, map_type, host_address, device_address };
+        (call.scope.step, call.scope.delegated) = (step, false);
         call.operation_start = writer.now();
     }
 
@@ -323,36 +321,28 @@ impl Call {
 
     /// Names data that the runtime takes from somewhere other than the start of a clause.
     #[inline(never)]
-    fn name_unmatched(&mut self, mapping: &mut Mapping, sites: &mut Sites, action: Action) {
-        let address = mapping.host_address as usize;
-        let allocates = action == Action::Allocate;
+    fn name_unmatched(&mut self, address: usize, sites: &mut Sites, action: Action) -> (NameId, MapType) {
         if let Some(clause) = self.is_update.then(|| self.clauses.strided(address)).flatten() {
-            return name(mapping, sites, clause);
+            return name(sites, clause);
         }
-        if (allocates && address != 0 && self.clauses.with_pointer_at(address).is_none())
-            || (address != 0 && address == self.pack)
-        {
+        let is_new_pack = action == Action::Allocate && self.clauses.with_pointer_at(address).is_none();
+        if address != 0 && (is_new_pack || address == self.pack) {
             self.pack = address;
             let mut packed = self.clauses.packed();
             match (packed.next(), packed.next()) {
-                (Some(only), None) => return name(mapping, sites, only),
-                (Some(first), Some(_)) => {
-                    (mapping.variable, mapping.map_type) =
-                        (sites.label(c"(firstprivate variables)"), abi::map_type(first.bits));
-                    return;
-                }
+                (Some(only), None) => return name(sites, only),
+                (Some(first), Some(_)) => return (sites.label(c"(firstprivate variables)"), abi::map_type(first.bits)),
                 (None, _) => {}
             }
         }
-        mapping.variable = sites.label(c"(pointers and runtime data)");
+        (sites.label(c"(pointers and runtime data)"), MapType::default())
     }
 }
 
 #[inline(always)]
-fn name(mapping: &mut Mapping, sites: &mut Sites, clause: Clause) {
+fn name(sites: &mut Sites, clause: Clause) -> (NameId, MapType) {
     // SAFETY: the name is the compiler's.
-    (mapping.variable, mapping.map_type) =
-        (unsafe { sites.variable(clause.name) }, abi::map_type(clause.bits));
+    (unsafe { sites.variable(clause.name) }, abi::map_type(clause.bits))
 }
 
 /// What timing the runtime's call has measured.

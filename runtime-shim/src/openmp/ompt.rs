@@ -213,14 +213,12 @@ callbacks! {
         if let Some(action) = action {
             let (source, destination) = ((DeviceId::openmp(from_device.into()), from), (DeviceId::openmp(to_device.into()), to));
             let operation = DataOperation { action, source, destination, bytes };
-            thread::with(|thread| {
-                if endpoint & BEGIN != 0 {
-                    thread.openmp.begin_data(&mut thread.writer, operation);
-                }
-                if endpoint & END != 0 {
-                    thread.openmp.end_data(&mut thread.writer, operation);
-                }
-            });
+            if endpoint & BEGIN != 0 {
+                thread::with(|thread| thread.openmp.begin_data(&mut thread.writer, operation));
+            }
+            if endpoint & END != 0 {
+                thread::with(|thread| thread.openmp.end_data(&mut thread.writer, operation));
+            }
         }
     }
 
