@@ -72,7 +72,7 @@ impl Encoder {
         put(out, at, event.duration.0)
     }
 
-    #[inline(never)]
+    #[cold]
     fn introduce(&mut self, shape: Shape, slot: u8, out: &mut [u8; MAX_EVENT_BYTES]) -> usize {
         let family = usize::from(slot_for(&shape[..2]));
         let base = std::mem::replace(&mut self.similar[family], slot);
@@ -140,10 +140,14 @@ fn slot_for(words: &[u64]) -> u8 {
 /// Has no branch on the length, which a processor could not predict for timings.
 #[inline(always)]
 fn put(out: &mut [u8; MAX_EVENT_BYTES], at: usize, value: u64) -> usize {
-    if value >> 56 != 0 {
+    #[cold]
+    fn plain(out: &mut [u8; MAX_EVENT_BYTES], at: usize, value: u64) -> usize {
         out[at] = 0;
         out[at + 1..at + 9].copy_from_slice(&value.to_le_bytes());
-        return at + 9;
+        at + 9
+    }
+    if value >> 56 != 0 {
+        return plain(out, at, value);
     }
     // 37 / 256 divides by 7, for numbers this small.
     let extra = ((value | 1).ilog2() * 37) >> 8;

@@ -8,8 +8,8 @@ use crate::recorder::{self, Writer};
 use crate::scope::{Scope, Step};
 use offscope_trace::definition::Unseen;
 use offscope_trace::event::{
-    Allocation, Direction, Event, Expects, Extent, Geometry, Kernel, Kind, Lane, MapType, Mapping, Memory, Startup,
-    Timing, Transfer,
+    Allocation, Direction, Event, Expects, Extent, Geometry, Kernel, Kind, Lane, MapType, Mapping, Memory,
+    Startup, Timing, Transfer,
 };
 use offscope_trace::units::{Bytes, DeviceId, NameId, Nanos, SiteId};
 
@@ -331,7 +331,9 @@ impl Call {
             let mut packed = self.clauses.packed();
             match (packed.next(), packed.next()) {
                 (Some(only), None) => return name(sites, only),
-                (Some(first), Some(_)) => return (sites.label(c"(firstprivate variables)"), abi::map_type(first.bits)),
+                (Some(first), Some(_)) => {
+                    return (sites.label(c"(firstprivate variables)"), abi::map_type(first.bits));
+                }
                 (None, _) => {}
             }
         }

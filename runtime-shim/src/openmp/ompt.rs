@@ -124,11 +124,7 @@ unsafe extern "C" fn initialize(lookup: Lookup, host: i32, _: *mut u64) -> i32 {
             YIELDED.store(true, Relaxed);
             return 1;
         }
-        set(DEVICE_INITIALIZE, on_device_initialize as *const () as usize);
-        set(DEVICE_LOAD, on_device_load as *const () as usize);
-        set(TARGET, on_target as *const () as usize);
-        set(DATA_OPERATION, on_data_operation as *const () as usize);
-        set(SUBMIT, on_submit as *const () as usize);
+        register(set);
     }
     1
 }
@@ -165,16 +161,23 @@ fn other_callback(event: u32) -> Option<usize> {
     Some(OTHER_CALLBACKS[event as usize].load(Relaxed)).filter(|callback| *callback != 0)
 }
 
+/// Each callback comes in two forms, since keeping its arguments for another tool costs time.
 macro_rules! callbacks {
-    ($(fn $name:ident[$event:ident]($($argument:ident: $type:ty),*) $body:block)*) => {$(
-        unsafe extern "C" fn $name($($argument: $type),*) {
+    ($(fn $name:ident[$event:ident]($($argument:ident: $type:ty),*) $body:block)*) => {
+        $(unsafe extern "C" fn $name<const SHARED: bool>($($argument: $type),*) {
             $body
-            if let Some(callback) = other_callback($event) {
+            if SHARED && let Some(callback) = other_callback($event) {
                 // SAFETY: the other tool registered it for this event.
                 unsafe { call_at!(callback, ($($argument: $type),*) -> ()) };
             }
+        })*
+
+        unsafe fn register(set: SetCallback) {
+            $(let callback = if other_callback($event).is_some() { $name::<true> } else { $name::<false> };
+            // SAFETY: the callback has the type that OMPT prescribes for the event.
+            unsafe { set($event, callback as usize) };)*
         }
-    )*};
+    };
 }
 
 callbacks! {

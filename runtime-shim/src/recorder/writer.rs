@@ -47,15 +47,16 @@ impl Writer {
 
     #[inline(always)]
     pub fn record(&mut self, event: &Event) {
-        if self.slot.room().len() < MAX_EVENT_BYTES {
-            self.rotate();
-        }
         let header = self.slot.view().header;
-        if let Some(room) = self.slot.room().first_chunk_mut() {
-            let length = self.encoder.encode(event, room);
-            header.cover(event.start, event.end());
-            header.commit(length);
-        }
+        let room = loop {
+            match self.slot.room().first_chunk_mut() {
+                Some(room) => break room,
+                None => self.rotate(),
+            }
+        };
+        let length = self.encoder.encode(event, room);
+        header.cover(event.start, event.end());
+        header.commit(length);
     }
 
     #[cold]
