@@ -67,6 +67,8 @@ pub struct Symbols {
     modules: FxHashMap<Module, Option<Binary>>,
     /// Files that were rebuilt or removed after the run.
     pub changed: BTreeSet<String>,
+    /// Some place would have had a line, had its code been compiled with `-g`.
+    pub lacks_debug_information: bool,
 }
 
 /// A frame as the source has it: an inlined function is one too.
@@ -76,6 +78,8 @@ struct SourceFrame {
     location: Option<(String, u32)>,
     module: String,
     address: u64,
+    /// Debug information is all that it lacks for a line.
+    could_have_line: bool,
 }
 
 impl SourceFrame {
@@ -115,11 +119,11 @@ impl Symbols {
         }
         // The runtime's frames may have no symbols, so the user's begin after the last that is known.
         let mut frames = Vec::new();
-        let mut after_runtime = 0;
+        let (mut after_runtime, mut stub) = (0, kernel);
         for frame in site.frames.iter().flat_map(|frame| self.expand(catalog, frame)) {
             let is_stub = after_runtime == frames.len()
                 && after_runtime > 0
-                && kernel.is_some_and(|kernel| frame.is_stub_of(kernel));
+                && stub.take_if(|kernel| frame.is_stub_of(kernel)).is_some();
             let (is_runtime, is_known) =
                 (frame.is_runtime() || is_stub, frame.symbol.is_some() || frame.location.is_some());
             frames.push(frame);
@@ -132,6 +136,7 @@ impl Symbols {
         let Some(frame) = frames.get(after_runtime).or(frames.last()).cloned() else {
             return Place::default();
         };
+        self.lacks_debug_information |= frame.could_have_line;
         let (file, line) = frame.location.filter(|_| after_runtime < frames.len()).unzip();
         let address = line.is_none().then(|| format!("{}+{:#x}", frame.module, frame.address));
         Place { file, line, function: frame.symbol.as_deref().map(names::function), address }
@@ -144,6 +149,7 @@ impl Symbols {
             location: None,
             module: base_name(&module.path).to_owned(),
             address: frame.address,
+            could_have_line: false,
         };
         if bare.is_runtime() {
             return vec![bare];
@@ -156,6 +162,8 @@ impl Symbols {
         let Some(binary) = &self.modules[module] else { return vec![bare] };
         bare.symbol = binary.function_at(frame.address).map(str::to_owned);
 
+        bare.could_have_line = frame.at_call || binary.dwarf.is_none();
+
         let mut frames = Vec::new();
         if let Some(Ok(mut found)) =
             binary.dwarf.as_ref().filter(|_| frame.at_call).map(|dwarf| dwarf.find_frames(frame.address))
@@ -166,6 +174,7 @@ impl Symbols {
                     .location
                     .and_then(|at| Some((at.file?.to_owned(), at.line.filter(|line| *line > 0)?)));
                 frames.push(SourceFrame {
+                    could_have_line: false,
                     symbol: symbol.or_else(|| bare.symbol.clone()),
                     location,
                     ..bare.clone()

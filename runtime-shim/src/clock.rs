@@ -36,29 +36,20 @@ impl Clock {
         let _unnoticed = Unnoticed::new();
         let first = paired(monotonic);
         if !counter_is_steady() {
-            return Self { scale: 0, origin: (monotonic(), wall_clock().0) };
+            return Self { scale: 0, origin: (monotonic(), Nanos::now().0) };
         }
         while monotonic() - first.1 < CALIBRATION_NANOS {}
         let second = paired(monotonic);
         let scale =
             (u128::from(second.1 - first.1) << 32) / u128::from(second.0.wrapping_sub(first.0).max(1));
-        Self { scale: scale as u64, origin: paired(|| wall_clock().0) }
+        Self { scale: scale as u64, origin: paired(|| Nanos::now().0) }
     }
 }
 
-/// On the same scale as [`Clock::now`], with no calibration to wait for.
-pub fn wall_clock() -> Nanos {
-    Nanos(system_clock(libc::CLOCK_REALTIME))
-}
-
 fn monotonic() -> u64 {
-    system_clock(libc::CLOCK_MONOTONIC)
-}
-
-fn system_clock(id: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the pointer is to a live structure.
-    unsafe { libc::clock_gettime(id, &mut time) };
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 

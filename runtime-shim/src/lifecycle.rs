@@ -3,7 +3,7 @@
 use crate::guard::{self, guarded};
 use crate::os::manners::{StandardError, Unnoticed};
 use crate::os::{interpose, modules};
-use crate::{clock, recorder, thread};
+use crate::{recorder, thread};
 use offscope_trace::folder::{self, Launch};
 use offscope_trace::live::Departure;
 use offscope_trace::settings;
@@ -37,7 +37,7 @@ pub fn setup() -> &'static Setup {
     SETUP.get_or_init(|| {
         let _unnoticed = Unnoticed::new();
         guard::install();
-        STARTED.store(clock::wall_clock().0, Ordering::Relaxed);
+        STARTED.store(Nanos::now().0, Ordering::Relaxed);
         NEXT_EXIT.store(interpose::next(c"_exit").unwrap_or(0), Ordering::Relaxed);
         static WATCHING_FORKS: AtomicBool = AtomicBool::new(false);
         if !WATCHING_FORKS.swap(true, Ordering::Relaxed) {
@@ -45,7 +45,7 @@ pub fn setup() -> &'static Setup {
             unsafe { libc::pthread_atfork(Some(modules::hold_off), Some(modules::allow), Some(after_fork)) };
         }
         if variable(settings::CUDA_INJECTION).is_none()
-            && let Some(path) = modules::ours().and_then(|ours| std::path::absolute(ours.name).ok())
+            && let Some(path) = modules::ours().map(|ours| ours.path())
         {
             export(settings::CUDA_INJECTION, path.as_os_str());
         }
@@ -135,7 +135,7 @@ impl<T: Sync> PerProcess<T> {
 extern "C" fn after_fork() {
     modules::allow();
     FORKS.fetch_add(1, Ordering::Relaxed);
-    STARTED.store(clock::wall_clock().0, Ordering::Relaxed);
+    STARTED.store(Nanos::now().0, Ordering::Relaxed);
     thread::forget();
 }
 

@@ -105,6 +105,7 @@ unsafe extern "C" fn release(_: *mut c_void) {
             let mut thread = unsafe { Box::from_raw(thread) };
             thread.openmp.abandon_calls();
             thread.cuda.abandon_calls();
+            thread.writer.mark_finished();
             lock(IDLE.get_or_init(Mutex::default)).push(thread);
         });
     }

@@ -27,7 +27,11 @@ pub fn compile(compiler: Compiler, source: &str, flags: &[&str], output: &Path) 
     let driver = if source.ends_with(".cpp") { "clang++" } else { "clang" };
     let is_19 = matches!(compiler, Compiler::Llvm19 | Compiler::Llvm19ForNvidia);
     let mut command = Command::new(format!("{driver}-{}", if is_19 { 19 } else { 22 }));
-    command.args(["-O2", "-D_GNU_SOURCE", "-pthread", "-o"]).arg(output).arg(checkout(source));
+    command
+        .args(["-O2", "-D_GNU_SOURCE", "-pthread", "-o"])
+        .arg(output)
+        .arg(source)
+        .current_dir(checkout(""));
     let mut with_path = |flag: &str, path: PathBuf| _ = command.arg(format!("{flag}{}", path.display()));
     if is_19 {
         with_path("-I", llvm_19_libraries().join("clang/19/include"));
@@ -44,6 +48,15 @@ pub fn compile(compiler: Compiler, source: &str, flags: &[&str], output: &Path) 
         _ => _ = command.args(["-fopenmp", "-fopenmp-targets=x86_64-pc-linux-gnu"]),
     }
     succeed(command.args(flags).arg("-lm"));
+    output.to_owned()
+}
+
+/// Compiles a CUDA file of the checkout with debug information, for an H100 or newer.
+pub fn nvcc(source: &str, flags: &[&str], output: &Path) -> PathBuf {
+    let toolkit = tool("nvcc/nvidia/cu13");
+    let mut command = Command::new(toolkit.join("bin/nvcc"));
+    command.args(["-g", "-arch=sm_90", source, "-L"]).arg(toolkit.join("lib")).current_dir(checkout(""));
+    succeed(command.args(flags).arg("-o").arg(output));
     output.to_owned()
 }
 

@@ -1,13 +1,14 @@
 //! The command line, its errors, and traces that are old or damaged.
 
 use offscope_tests::case::{Case, TRACE, run, succeeded};
-use offscope_tests::compile::succeed;
+use offscope_tests::compile::Compiler;
 use offscope_tests::json::{assert_warns, number, row};
 use offscope_tests::oracle::Totals;
 use offscope_tests::paths::{checkout, offscope, shim};
 use serde_json::json;
 use std::fs;
 use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 
 const PLAIN: &str = "hazards/plain.c";
@@ -68,6 +69,12 @@ fn the_report_goes_to_standard_error_once_for_a_job() {
 }
 
 #[test]
+fn missing_ranks_are_told() {
+    let case = Case::default().with("PMI_RANK", "1").with("PMI_SIZE", "4");
+    assert_warns(&case.trace(&[&case.build(PLAIN, &[]), "2"]), "3 of the job's 4 ranks");
+}
+
+#[test]
 fn ld_preload_alone_says_where_it_writes() {
     let case = Case::default();
     let output = succeeded(case.command(&[&case.build(PLAIN, &[]), "2"]).env("LD_PRELOAD", shim()));
@@ -88,13 +95,20 @@ fn the_program_inherits_streams_and_signals_as_they_were() {
 }
 
 #[test]
-fn a_signal_for_run_reaches_the_program() {
+fn a_signal_reaches_the_program_once() {
     let case = Case::default();
-    let script = "trap 'exit 9' TERM; echo ready; for i in $(seq 600); do sleep 0.1; done";
-    let mut child = case.tracing(&[], &["sh", "-c", script]).stdout(Stdio::piped()).spawn().unwrap();
-    BufReader::new(child.stdout.take().unwrap()).lines().next();
-    succeed(&mut case.command(&["sh", "-c", &format!("kill -TERM {}", child.id())]));
-    assert_eq!(child.wait().unwrap().code(), Some(9));
+    let program = case.build_as("signals", Compiler::Plain, "hazards/signals.c", &[]);
+    for to_whom in [1, -1] {
+        let mut child =
+            case.tracing(&[], &[&program]).stdout(Stdio::piped()).process_group(0).spawn().unwrap();
+        BufReader::new(child.stdout.take().unwrap()).lines().next();
+        // SAFETY: the process, and the group, are this test's own.
+        unsafe {
+            libc::kill(to_whom * child.id() as i32, libc::SIGRTMIN());
+            libc::kill(child.id() as i32, libc::SIGRTMIN() + 1);
+        }
+        assert_eq!(child.wait().unwrap().code(), Some(1));
+    }
 }
 
 #[test]

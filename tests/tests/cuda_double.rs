@@ -1,7 +1,7 @@
 //! The whole NVIDIA path, against test doubles of the driver and of CUPTI.
 
 use offscope_tests::case::{Case, TRACE, run, succeeded};
-use offscope_tests::compile::{Compiler, compile, llvm_19_libraries};
+use offscope_tests::compile::{Compiler, compile, llvm_19_libraries, nvcc};
 use offscope_tests::json::{assert_warns, number, row, rows};
 use offscope_tests::oracle::{Totals, line};
 use offscope_tests::paths::{checkout, tool};
@@ -109,6 +109,29 @@ fn each_launch_has_its_own_line() {
             (&report["totals"]["allocations"]["bytes"], &report["totals"]["waits"]),
             (&json!(64 << 20), &json!(51))
         );
+    }
+}
+
+#[test]
+fn nvcc_stubs_are_not_the_launching_line() {
+    const SOURCE: &str = "gpu/lines.cu";
+    let case = case();
+    let runtime =
+        case.build_as("runtime.o", Compiler::Plain, "../doubles/runtime.c", &["-c", "-fPIC", "-g0"]);
+    for level in ["-O0", "-O2"] {
+        let flags =
+            [level, "-cudart=none", "-cudadevrt=none", &runtime, "-L", DOUBLES.to_str().unwrap(), "-lcuda"];
+        let report = case.trace(&[nvcc(&format!("tests/programs/{SOURCE}"), &flags, &case.path("lines"))]);
+        for (name, mark) in [
+            ("plain", "plain"),
+            ("hidden", "hidden"),
+            ("demo::scale<float>", "template"),
+            ("unmangled", "c"),
+            ("saxpy", "namesake"),
+            ("plain", "wrapper"),
+        ] {
+            row(&report, "kernels", json!({"name": name, "line": line(SOURCE, mark), "count": 2}));
+        }
     }
 }
 

@@ -73,6 +73,36 @@ fn every_ending_keeps_all_finished_work() {
 }
 
 #[test]
+fn the_call_in_which_a_program_dies_is_named() {
+    let case = Case::default();
+    let (_, report) = case.compare(&[], &[case.build("hazards/hang.c", &[])]);
+    assert_warns(&report, &format!("in `target` at hang.c:{}", line("hazards/hang.c", "hang")));
+    assert!(
+        report["totals"]["kernels"] == 1
+            && report["complete"] == false
+            && report["devices"][0]["busy_ns"].is_null()
+    );
+    assert!(number(&report["time"]["unfinished_ns"]) > 299e6);
+}
+
+#[test]
+fn probes_and_sanitizers_are_unharmed() {
+    let case = Case::default();
+    let source = offscope_tests::paths::checkout("tests/programs/hazards/probe.c");
+    succeed(case.command(&["gcc", "-fsanitize=address", "-o", "probe"]).arg(source));
+    assert_warns(&case.trace(&["./probe"]), "no process offloaded");
+}
+
+#[test]
+fn a_library_loaded_by_a_relative_path_keeps_its_lines() {
+    let case = Case::default();
+    case.build_as("routines.so", Compiler::Llvm22, "openmp/routines.c", &LIBRARY);
+    let report =
+        case.trace(&[&case.build_as("wander", Compiler::Plain, "hazards/wander.c", &[]), "./routines.so"]);
+    row(&report, "transfers", json!({"bytes": 200, "line": line("openmp/routines.c", "up")}));
+}
+
+#[test]
 fn short_threads_reuse_their_buffers() {
     let case = Case::default();
     let program = case.build("hazards/threads.c", &[]);
@@ -227,7 +257,10 @@ fn any_build_gives_the_right_line_or_none() {
             &["-gz"],
         ] {
             let report = case.trace(&[case.build(SOURCE, &[&[level], flags].concat())]);
-            assert_eq!(upload(&report)["line"], line(SOURCE, "up"), "{level} {flags:?}");
+            // A call through a register may be to a function that jumps on, so it has no line.
+            let through_register =
+                level == "-O2" && flags == ["-fno-plt"] && upload(&report)["line"].is_null();
+            assert!(through_register || upload(&report)["line"] == line(SOURCE, "up"), "{level} {flags:?}");
             let after_tail_call = if level == "-O0" { json!(line(SOURCE, "tail")) } else { Value::Null };
             row(&report, "transfers", json!({"function": "clear", "line": after_tail_call}));
 
@@ -290,7 +323,7 @@ fn ompt_that_is_turned_off() {
 
     succeeded(case.command(&[&program, "3"]).env("LD_PRELOAD", shim()).env("OFFSCOPE_OUTPUT", TRACE));
     let report = case.report(TRACE);
-    assert_warns(&report, "OMP_TOOL=disabled");
+    assert_warns(&report, "OMP_TOOL turns OMPT off");
     assert_eq!(
         (&report["totals"]["kernels"], &report["totals"]["to_device"]),
         (&json!(3), &json!({"count": null, "bytes": null, "total_ns": null}))

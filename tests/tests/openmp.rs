@@ -67,7 +67,16 @@ fn constructs_and_clauses() {
 fn mappers_and_templates() {
     on_both("openmp/mapper.cpp", |_, report, line| {
         row(report, "kernels", json!({"name": "Batch<double>::total", "line": line("total"), "count": 2}));
-        let data = row(report, "variables", json!({"name": "v.data[0:v.length]"}));
+        let data = row(report, "variables", json!({"name": "vectors[0:count] (v.data[0:v.length])"}));
+        for (variable, bytes) in
+            [("cold", 16), ("cold (v.data[0:v.length])", 40), ("hot (v.data[0:v.length])", 80)]
+        {
+            row(
+                report,
+                "transfers",
+                json!({"line": line("pair"), "variable": variable, "direction": "to_device", "bytes": bytes}),
+            );
+        }
         assert_eq!([&data["to_device"]["bytes"], &data["from_device"]["bytes"]], [301 * 80, 301 * 80]);
         assert!(rows(report, "variables", json!({"name": null})).is_empty());
     });
@@ -117,6 +126,7 @@ fn a_region_on_the_host_is_a_finding() {
 
     let case = Case::default().with("OMP_TARGET_OFFLOAD", "disabled");
     let report = case.trace_exactly(&[case.build(SOURCE, &[])]);
+    assert!(report["time"]["kernels_ns"].is_null());
     assert_eq!(
         (rows(&report, "findings", json!({"kind": "host_fallback"})).len(), &report["warnings"]),
         (2, &json!([]))

@@ -12,9 +12,9 @@ use std::path::Path;
 pub fn describe(ending: Ending, outcome: Option<&Outcome>) -> String {
     match (ending, outcome) {
         (Ending::Exit(end), _) => format!("exited with status {}", end.status),
-        (Ending::Left(Departure::Exit(status)), _) => format!("exited with status {status}"),
-        (Ending::Left(Departure::QuickExit(status)), _) => format!("left by _exit with status {status}"),
-        (Ending::Left(Departure::Exec), _) => "called exec".into(),
+        (Ending::Left(Departure::Exit(status), _), _) => format!("exited with status {status}"),
+        (Ending::Left(Departure::QuickExit(status), _), _) => format!("left by _exit with status {status}"),
+        (Ending::Left(Departure::Exec, _), _) => "called exec".into(),
         (_, Some(Outcome { signal: Some(signal), .. })) => killed_by(*signal),
         (Ending::Open, Some(Outcome { status: Some(status), .. })) => {
             format!("ended with status {status}, by exec or without exit handlers")

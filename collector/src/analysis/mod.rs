@@ -15,10 +15,10 @@ use crate::run::Run;
 use crate::symbols::Symbols;
 use offscope_trace::definition::Unseen;
 use offscope_trace::reader::{self, Ending, ProcessTrace};
-use offscope_trace::units::Nanos;
+use offscope_trace::units::{DeviceId, Nanos};
 use rows::Rows;
 use std::path::Path;
-use sweep::Activity;
+use sweep::{Activity, Interval};
 use tally::Tally;
 
 /// `progress` is told of each further number of bytes read.
@@ -48,6 +48,7 @@ struct Analysis {
     symbols: Symbols,
     /// A count of zero is no measurement where this says that such work could go unseen.
     unseen: Unseen,
+    has_unfinished: bool,
 }
 
 impl Analysis {
@@ -59,7 +60,13 @@ impl Analysis {
     ) -> Result<(), reader::Error> {
         let mut trace = ProcessTrace::open(path)?;
         let catalog = Catalog::new(std::mem::take(&mut trace.definitions));
+        let process = &catalog.process;
+        let outcome =
+            run.outcomes.iter().find(|outcome| outcome.pid == process.pid && outcome.host == process.host);
+        let killed_at = outcome.filter(|_| trace.ending == Ending::Open).map(|outcome| outcome.ended);
+        let ended = trace.last_seen().max(killed_at.unwrap_or_default());
         let (mut tally, mut unreadable) = (Tally::default(), 0);
+        self.add_unfinished(&trace, &catalog, &mut tally, ended);
         let step = path.metadata()?.len() / trace.chunks.len().max(1) as u64;
         for chunk in &trace.chunks {
             tally.sweep.complete_before(chunk.label.earliest);
@@ -85,7 +92,7 @@ impl Analysis {
         let began = Some(catalog.process.started)
             .filter(|started| started.0 > 0)
             .map_or(began, |started| started.min(began));
-        let wall = trace.last_seen() - began;
+        let wall = ended - began;
         self.add_time(&tally, wall);
         self.report.events += tally.events;
         self.report.estimated_recording_ns +=
@@ -93,9 +100,6 @@ impl Analysis {
         self.add_devices(&catalog, &tally, began, wall);
         let kernels = self.rows.add(&catalog, &tally, &mut self.symbols);
 
-        let process = &catalog.process;
-        let outcome =
-            run.outcomes.iter().find(|outcome| outcome.pid == process.pid && outcome.host == process.host);
         let is_blind = catalog.notices.iter().any(|notice| notice.unseen == Unseen::KernelsAndTransfers);
         self.report.processes.push(report::Process {
             pid: process.pid,
@@ -110,6 +114,31 @@ impl Analysis {
         Ok(())
     }
 
+    /// The calls in which a process died have no events, and may be where most of its time went.
+    fn add_unfinished(&mut self, trace: &ProcessTrace, catalog: &Catalog, tally: &mut Tally, end: Nanos) {
+        for &(site, start) in &trace.unfinished {
+            tally.sweep.add(Interval {
+                start,
+                end,
+                activity: Activity::Unfinished,
+                device: DeviceId::NONE,
+                site,
+                row: 0,
+            });
+        }
+        if let Some(&(site, start)) = trace.unfinished.iter().min_by_key(|(_, start)| *start) {
+            let api = catalog.sites.get(&site).map_or("a call", |site| &site.api);
+            let (place, time) =
+                (self.symbols.place(catalog, site, None), report::units::duration(end - start));
+            let text = format!(
+                "when its trace stops, process {} had spent {time} in `{api}` at {place}, whose work is missing",
+                catalog.process.pid
+            );
+            self.lose(Unseen::Nothing, text);
+            self.has_unfinished = true;
+        }
+    }
+
     fn add_time(&mut self, tally: &Tally, wall: Nanos) {
         let (time, spent) = (&mut self.report.time, |activity| tally.sweep.spent(activity));
         let parts = [
@@ -119,6 +148,7 @@ impl Analysis {
             (&mut time.startup_ns, Activity::Startup),
             (&mut time.waiting_ns, Activity::Wait),
             (&mut time.runtime_ns, Activity::Runtime),
+            (&mut time.unfinished_ns, Activity::Unfinished),
         ];
         let mut host = wall;
         for (total, activity) in parts {
@@ -139,7 +169,8 @@ impl Analysis {
             let copies =
                 tally.transfers.iter().filter(|(key, _)| key.device == *id).map(|(_, copies)| copies.all);
             let time = tally.sweep.devices.get(id);
-            let is_timed = launches.clone().chain(copies.clone()).all(|sum| sum.untimed == 0);
+            let is_timed = launches.clone().chain(copies.clone()).all(|sum| sum.untimed == 0)
+                && tally.sweep.spent(Activity::Unfinished) < Nanos(wall.0 / 100 + 1);
             let busy = is_timed.then(|| time.map_or(Nanos(0), |time| time.busy));
             self.report.devices.push(report::Device {
                 pid: catalog.process.pid,
@@ -189,24 +220,24 @@ impl Analysis {
                 None => self.lose(Unseen::Nothing, NO_OFFLOADING.into()),
             }
         }
-        let Self { mut report, rows, symbols, unseen } = self;
+        let ranks = run.outcomes.iter().filter_map(|outcome| outcome.ranks).max().unwrap_or(0) as usize;
+        if let missing @ 1.. = ranks.saturating_sub(run.outcomes.len()) {
+            let text = format!(
+                "{missing} of the job's {ranks} ranks were not traced, were killed, or are still running"
+            );
+            self.lose(Unseen::KernelsAndTransfers, text);
+        }
+        let Self { mut report, rows, symbols, unseen, has_unfinished } = self;
         report.processes.sort_by_key(|process| (process.rank, process.pid));
         report.devices.sort_by_key(|device| (device.rank, device.pid));
-        report.complete = unseen == Unseen::Nothing;
+        report.complete = unseen == Unseen::Nothing && !has_unfinished;
         report.warnings.extend(ending::warnings(&report.processes, &run.outcomes));
         rows.fill(&mut report, unseen);
 
-        let mut places = report
-            .kernels
-            .iter()
-            .map(|kernel| &kernel.place)
-            .chain(report.transfers.iter().map(|transfer| &transfer.place));
-        if places.any(|place| place.file.is_none() && (place.line.is_some() || place.address.is_some())) {
-            report.warnings.extend(symbols.changed.iter().map(|path| {
-                format!("{path} was rebuilt or removed after the run, so its lines cannot be looked up")
-            }));
-            report.warnings.extend(symbols.changed.is_empty().then(|| NO_DEBUG_INFORMATION.into()));
-        }
+        let rebuilt =
+            |path| format!("{path} was rebuilt or removed after the run, so its lines cannot be looked up");
+        report.warnings.extend(symbols.changed.iter().map(rebuilt));
+        report.warnings.extend(symbols.lacks_debug_information.then(|| NO_DEBUG_INFORMATION.into()));
         if run.outcomes.iter().any(|outcome| outcome.counters)
             && report.kernels.iter().all(|kernel| kernel.counters.is_empty())
         {
@@ -217,7 +248,8 @@ impl Analysis {
 }
 
 const NO_OFFLOADING: &str = "the trace is empty: no process offloaded through LLVM's OpenMP runtime or CUDA. \
-    An OpenMP program must be built by clang with -fopenmp and -fopenmp-targets or --offload-arch";
+    An OpenMP program must be built by clang with -fopenmp and -fopenmp-targets or --offload-arch, and a wrapper \
+    that starts it must pass on LD_PRELOAD and the OFFSCOPE_ variables";
 
 const NO_DEBUG_INFORMATION: &str = "some code has no debug information. Counts and times are exact without it; \
     compiling with -g adds files, lines and the names of mapped variables, and does not slow the program";

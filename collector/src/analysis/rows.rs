@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 #[derive(Default)]
 pub struct KernelRow {
     pub name: String,
+    pub full_name: String,
     pub place: Place,
     pub launches: Launches,
     pub counters: BTreeMap<String, Readings>,
@@ -41,7 +42,7 @@ pub struct TransferRow {
 
 #[derive(Default)]
 pub struct Rows {
-    /// By full name, file and line. Without a line, all launches of a kernel are one row.
+    /// By symbol, file and line. Without a line, all launches of a kernel are one row.
     pub kernels: BTreeMap<(String, Option<String>, Option<u32>), KernelRow>,
     pub transfers: BTreeMap<TransferName, TransferRow>,
     fills: Sum,
@@ -71,12 +72,12 @@ impl Rows {
             launched.insert(key.site, symbol);
             let place = place(symbols, catalog, key.site, symbol);
             let unnamed = || place.function.clone().unwrap_or_else(|| place.to_string());
-            let names::Kernel { name, full_name, .. } =
-                names::kernel(&symbol.map_or_else(unnamed, str::to_owned));
+            let symbol = symbol.map_or_else(unnamed, str::to_owned);
+            let names::Kernel { name, full_name, .. } = names::kernel(&symbol);
             let row = self
                 .kernels
-                .entry((full_name, place.file.clone(), place.line))
-                .or_insert_with(|| KernelRow { name, place, ..KernelRow::default() });
+                .entry((symbol, place.file.clone(), place.line))
+                .or_insert_with(|| KernelRow { name, full_name, place, ..KernelRow::default() });
             row.launches.merge(launches);
             row.limits = row.limits.or(catalog.devices.get(&key.device).and_then(|device| device.limits));
             for (metric, readings) in tally.counters.get(key).into_iter().flatten() {
@@ -139,9 +140,9 @@ impl Rows {
         report.findings = findings::all(&self);
         report.transfers = self.transfers.into_iter().map(transfer).collect();
         report.transfers.sort_by_key(|transfer| Reverse((transfer.total_ns, transfer.bytes)));
-        let any_untimed_kernel = self.kernels.values().any(|row| row.launches.on_device.untimed > 0);
-        report.kernels =
-            self.kernels.into_iter().map(|((full_name, ..), row)| kernel(full_name, row)).collect();
+        let any_untimed_kernel =
+            self.kernels.values().any(|row| row.launches.on_device.untimed + row.launches.fallbacks > 0);
+        report.kernels = self.kernels.into_values().map(kernel).collect();
         report.kernels.sort_by_key(|kernel| Reverse((kernel.total_ns, kernel.count)));
 
         let kernels = report.kernels.iter().map(|kernel| kernel.count).sum();
@@ -168,7 +169,7 @@ impl Rows {
     }
 }
 
-fn kernel(full_name: String, row: KernelRow) -> report::Kernel {
+fn kernel(row: KernelRow) -> report::Kernel {
     let Launches { on_device, fallbacks, durations, longest } = &row.launches;
     let geometry = longest.map(|(_, geometry)| geometry).unwrap_or_default();
     let counters = row
@@ -181,7 +182,7 @@ fn kernel(full_name: String, row: KernelRow) -> report::Kernel {
     };
     let mut kernel = report::Kernel {
         name: row.name,
-        full_name,
+        full_name: row.full_name,
         place: row.place,
         count: on_device.count + fallbacks,
         host_fallbacks: *fallbacks,

@@ -17,9 +17,11 @@ pub enum Activity {
     Wait,
     /// Anything else inside a construct or API call.
     Runtime,
+    /// Inside a call that never returned.
+    Unfinished,
 }
 
-const ACTIVITIES: usize = Activity::Runtime as usize + 1;
+const ACTIVITIES: usize = Activity::Unfinished as usize + 1;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Interval {
@@ -151,7 +153,7 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
 
-    const ALL: [Activity; ACTIVITIES] = [Kernel, Transfer, Startup, Allocation, Wait, Runtime];
+    const ALL: [Activity; ACTIVITIES] = [Kernel, Transfer, Startup, Allocation, Wait, Runtime, Unfinished];
 
     proptest! {
         #![proptest_config(crate::seeded())]

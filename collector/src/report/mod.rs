@@ -68,6 +68,7 @@ pub struct Time {
     pub allocation_ns: Option<Nanos>,
     pub waiting_ns: Nanos,
     pub runtime_ns: Nanos,
+    pub unfinished_ns: Nanos,
     pub host_ns: Nanos,
 }
 

@@ -68,15 +68,15 @@ fn time(report: &Report) -> String {
     let steady = time.wall_ns - time.startup_ns;
     let amount = |amount: &Amount, what: &str| match amount.count.zip(amount.bytes) {
         Some((0, _)) => None,
-        Some((number, size)) => Some(format!("{} {what} in {}", bytes(size), count(number))),
-        None => Some(format!("{what}: unknown")),
+        Some((number, size)) => Some(format!("{} {what} ({})", count(number), bytes(size))),
+        None => Some(format!("{what} the device: unknown")),
     };
     let traffic = &totals.traffic;
     let seen = |amount: &&Amount| amount.count.is_some();
     let moved = [
         amount(&traffic.to_device, "to"),
         amount(&traffic.from_device, "from"),
-        Some(&traffic.device_to_device).filter(seen).and_then(|between| amount(between, "on device")),
+        Some(&traffic.device_to_device).filter(seen).and_then(|between| amount(between, "within")),
         Some(&totals.fills).filter(seen).and_then(|fills| amount(fills, "filled")),
     ];
     let waits = (totals.waits > 0).then(|| {
@@ -88,18 +88,20 @@ fn time(report: &Report) -> String {
         (
             "allocation",
             time.allocation_ns,
-            Some(&totals.allocations).filter(seen).and_then(|all| amount(all, "allocated")),
+            Some(&totals.allocations).filter(seen).and_then(|all| amount(all, "made")),
         ),
         ("waiting, device idle", Some(time.waiting_ns), waits),
         ("rest of the runtime", Some(time.runtime_ns), None),
+        ("unfinished calls", Some(time.unfinished_ns), None),
         ("host code", Some(time.host_ns), None),
     ];
     let title = if report.processes.len() > 1 { "Time, all processes" } else { "Where the time went" };
     let mut rows = vec![row![title, duration(time.wall_ns), "share", "steady"]];
     let mut notes = vec![String::new()];
-    for (name, spent, note) in
-        parts.into_iter().filter(|(name, ..)| !name.starts_with("waiting") || totals.waits > 0)
-    {
+    let applies = |(name, spent, _): &(&str, _, _)| {
+        *spent != Some(Nanos(0)) || !(name.starts_with("waiting") || name.starts_with("unfinished"))
+    };
+    for (name, spent, note) in parts.into_iter().filter(applies) {
         let shares =
             [time.wall_ns, steady].map(|whole| spent.map(|spent| share(spent, whole)).unwrap_or_default());
         rows.push(row![format!("  {name}"), known(spent, duration), shares[0], shares[1]]);

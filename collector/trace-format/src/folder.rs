@@ -8,6 +8,7 @@
 //!
 //! A link is made with its text in one step, also on network file systems, so no lock is needed.
 
+use crate::units::Nanos;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
@@ -35,7 +36,7 @@ pub fn rank() -> Option<u32> {
 
 /// The number of ranks in this process's job.
 pub fn job_size() -> Option<u32> {
-    number_in(&SIZE_VARIABLES)
+    rank().and(number_in(&SIZE_VARIABLES))
 }
 
 /// One start of a command, with all the processes that descend from it.
@@ -142,6 +143,9 @@ pub struct Outcome {
     pub pid: u32,
     pub status: Option<i32>,
     pub signal: Option<i32>,
+    pub ended: Nanos,
+    /// The number of ranks in the job, where the launcher tells.
+    pub ranks: Option<u32>,
     /// Whether hardware counters were asked for.
     pub counters: bool,
     /// Why the shim could not get into the program, where that is known.

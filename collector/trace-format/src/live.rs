@@ -3,11 +3,14 @@
 //!
 //! ```text
 //! first 4 KiB      u64  0 running; left by 1 `_exit`, 2 `exec`, 3 `exit`; any status in the upper half
+//!                  u64  the moment at which it left
 //!                  u64  number of events lost
-//! each 128 KiB     u64  id of the chunk (lower half) and its content code (upper half)
+//! each 64 KiB      u64  id of the chunk (lower half) and its content code (upper half)
 //!                  u64  bytes committed (lower half) and their number of items (upper half)
 //!                  u64  earliest start
 //!                  u64  latest end
+//!                  u64  site of the call that the thread is in
+//!                  u64  start of that call, or 0 for none
 //!                  the payload, unpacked
 //! ```
 //!
@@ -15,11 +18,11 @@
 //! file, then commits zero bytes, then takes a new id. A chunk found in both files counts once.
 
 use crate::chunk::{Content, Label, words};
-use crate::units::Nanos;
+use crate::units::{Nanos, SiteId};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub const HEADER_BYTES: usize = 4096;
-pub const SLOT_BYTES: usize = 128 << 10;
+pub const SLOT_BYTES: usize = 64 << 10;
 pub const SLOT_HEADER_BYTES: usize = size_of::<SlotHeader>();
 pub const SLOT_PAYLOAD_BYTES: usize = SLOT_BYTES - SLOT_HEADER_BYTES;
 
@@ -33,12 +36,14 @@ pub enum Departure {
 }
 
 impl Departure {
-    pub fn to_word(self) -> u64 {
-        match self {
+    /// The words with which the file begins.
+    pub fn to_words(self, at: Nanos) -> [u64; 2] {
+        let how = match self {
             Self::QuickExit(status) => 1 | u64::from(status as u32) << 32,
             Self::Exec => 2,
             Self::Exit(status) => 3 | u64::from(status as u32) << 32,
-        }
+        };
+        [how, at.0]
     }
 
     pub(crate) fn from_word(word: u64) -> Option<Self> {
@@ -54,8 +59,16 @@ impl Departure {
 #[derive(Default)]
 #[repr(C)]
 pub struct Header {
-    pub departure: AtomicU64,
+    departure: [AtomicU64; 2],
     pub lost_events: AtomicU64,
+}
+
+impl Header {
+    pub fn depart(&self, departure: Departure, at: Nanos) {
+        for (field, word) in self.departure.iter().zip(departure.to_words(at)) {
+            field.store(word, Ordering::Relaxed);
+        }
+    }
 }
 
 /// One thread writes to a slot; any may read it.
@@ -65,6 +78,7 @@ pub struct SlotHeader {
     committed: AtomicU64,
     earliest: AtomicU64,
     latest: AtomicU64,
+    unfinished: [AtomicU64; 2],
 }
 
 impl SlotHeader {
@@ -89,6 +103,12 @@ impl SlotHeader {
         self.latest.store(end.0.max(self.latest.load(Ordering::Relaxed)), Ordering::Relaxed);
     }
 
+    #[inline(always)]
+    pub fn set_unfinished(&self, site: SiteId, start: Nanos) {
+        self.unfinished[0].store(site.0.into(), Ordering::Relaxed);
+        self.unfinished[1].store(start.0, Ordering::Release);
+    }
+
     /// Publishes one more item, whose bytes have been written.
     #[inline(always)]
     pub fn commit(&self, bytes: usize) {
@@ -106,6 +126,12 @@ impl SlotHeader {
 /// As [`SlotHeader::label`], for a slot read from the file.
 pub(crate) fn parse_slot(header: &[u8; SLOT_HEADER_BYTES]) -> Option<(Label, usize)> {
     label(words(header))
+}
+
+/// The site and start of the call that a slot's thread had not finished.
+pub(crate) fn parse_unfinished(header: &[u8; SLOT_HEADER_BYTES]) -> Option<(SiteId, Nanos)> {
+    let [_, _, _, _, site, start] = words(header);
+    (start != 0).then_some((SiteId(site as u32), Nanos(start)))
 }
 
 fn label([identity, committed, earliest, latest]: [u64; 4]) -> Option<(Label, usize)> {

@@ -42,9 +42,17 @@ fn demangle(symbol: &str) -> String {
 fn shorten(full: &str) -> String {
     let full = full.replace("(anonymous namespace)::", "");
     let (mut scopes, mut depth, mut group) = (vec![String::new()], 0usize, 0);
+    // The signs in the name of an operator are no brackets.
+    let mut signs_end = 0;
     for (at, c) in full.char_indices() {
         let scope = scopes.last_mut().expect("there is always a scope");
+        if full[..at].ends_with("operator") {
+            let rest = &full[at..];
+            let signs = rest.find(|c| !"<>=!+-*/%&|^~[]".contains(c)).unwrap_or(rest.len());
+            signs_end = at + if rest.starts_with("()") { 2 } else { signs };
+        }
         match c {
+            _ if at < signs_end => scope.extend((depth == 0).then_some(c)),
             '<' | '(' | '{' | '[' => {
                 group = if depth == 0 { at } else { group };
                 depth += 1;
@@ -67,7 +75,10 @@ fn shorten(full: &str) -> String {
         }
     }
     let mut scopes: Vec<_> = scopes.iter().map(|scope| scope.trim_end_matches(" const")).collect();
-    scopes.retain(|scope| !scope.is_empty() && *scope != "operator");
+    scopes.retain(|scope| !scope.is_empty());
+    if scopes.ends_with(&["lambda", "operator()"]) {
+        scopes.pop();
+    }
     if depth > 0 || scopes.is_empty() { full } else { scopes[scopes.len().saturating_sub(2)..].join("::") }
 }
 
@@ -84,6 +95,8 @@ mod tests {
             ("__omp_offloading_30_c1__ZN9OMPStreamIdE5triadEv_l163", "OMPStream<double>::triad", Some(163)),
             ("__omp_offloading_30_c1__ZZ4mainENKUliE_clEi_l5", "main::lambda", Some(5)),
             ("_Z3addPfPi", "add", None),
+            ("_ZN1VclEi", "V::operator()", None),
+            ("_ZN2ns1VlsEd", "V::operator<<", None),
             ("_ZN12_GLOBAL__N_15scaleILi4EEEvPf", "scale<4>", None),
             (
                 "_ZN2at6native29vectorized_elementwise_kernelILi4ENS0_11FillFunctorIfEESt5arrayIPcLm1EEEEviT0_T1_",

@@ -4,7 +4,7 @@ use crate::chunk::{self, Content, Header, Label, words};
 use crate::definition::{Definition, End};
 use crate::event::Event;
 use crate::live::{self, Departure};
-use crate::units::Nanos;
+use crate::units::{Nanos, SiteId};
 use crate::{FORMAT_VERSION, codec, folder};
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -27,7 +27,7 @@ pub enum Error {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ending {
     Exit(End),
-    Left(Departure),
+    Left(Departure, Nanos),
     /// Killed, or still running.
     Open,
     /// Neither file tells: the end of the trace is missing.
@@ -53,6 +53,8 @@ pub struct ProcessTrace {
     pub ending: Ending,
     /// Events that the process could not record.
     pub lost_events: u64,
+    /// The site and start of each call that a thread was in when the trace stopped.
+    pub unfinished: Vec<(SiteId, Nanos)>,
     /// Bytes that are neither a chunk of events nor sound definitions.
     pub damaged_bytes: u64,
 }
@@ -68,6 +70,7 @@ impl ProcessTrace {
             chunks: Vec::new(),
             ending: live.ending,
             lost_events: live.lost_events,
+            unfinished: live.unfinished,
             damaged_bytes: 0,
         };
         trace.check_version()?;
@@ -96,8 +99,15 @@ impl ProcessTrace {
 
     /// The latest moment at which the process is known to have run.
     pub fn last_seen(&self) -> Nanos {
-        let exit = if let Ending::Exit(end) = self.ending { end.at } else { Nanos(0) };
-        self.chunks.iter().map(|chunk| chunk.label.latest).fold(exit, Nanos::max)
+        let exit = match self.ending {
+            Ending::Exit(End { at, .. }) | Ending::Left(_, at) => at,
+            Ending::Open | Ending::Cut => Nanos(0),
+        };
+        self.chunks
+            .iter()
+            .map(|chunk| chunk.label.latest)
+            .chain(self.unfinished.iter().map(|(_, start)| *start))
+            .fold(exit, Nanos::max)
     }
 
     fn check_version(&self) -> Result<(), Error> {
@@ -192,12 +202,14 @@ impl ProcessTrace {
 struct Live {
     ending: Ending,
     lost_events: u64,
+    unfinished: Vec<(SiteId, Nanos)>,
     chunks: BTreeMap<u32, Chunk>,
 }
 
 impl Live {
     fn read(path: &Path) -> io::Result<Self> {
-        let mut found = Self { ending: Ending::Cut, lost_events: 0, chunks: BTreeMap::new() };
+        let mut found =
+            Self { ending: Ending::Cut, lost_events: 0, unfinished: Vec::new(), chunks: BTreeMap::new() };
         let file = match File::open(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(found),
             opened => opened?,
@@ -206,21 +218,28 @@ impl Live {
         if !read_at(&file, &mut header, 0)? {
             return Ok(found);
         }
-        let [departure, lost_events] = words(&header);
-        found.ending = Departure::from_word(departure).map_or(Ending::Open, Ending::Left);
+        let [departure, at, lost_events] = words(&header);
+        found.ending =
+            Departure::from_word(departure).map_or(Ending::Open, |how| Ending::Left(how, Nanos(at)));
         found.lost_events = lost_events;
 
         let slot_at = |at| -> io::Result<_> {
             let mut header = [0; live::SLOT_HEADER_BYTES];
-            Ok(read_at(&file, &mut header, at)?.then(|| live::parse_slot(&header)).flatten())
+            Ok(read_at(&file, &mut header, at)?.then_some(header))
         };
         for at in (live::HEADER_BYTES as u64..file.metadata()?.len()).step_by(live::SLOT_BYTES) {
-            let Some((label, length)) = slot_at(at)? else { continue };
+            let Some(header) = slot_at(at)? else { continue };
+            found.unfinished.extend(live::parse_unfinished(&header));
+            let Some((label, length)) = live::parse_slot(&header) else { continue };
             let mut bytes = vec![0; length];
             if !read_at(&file, &mut bytes, at + live::SLOT_HEADER_BYTES as u64)? {
                 found.ending = Ending::Cut;
             // A running process may have reused the slot meanwhile.
-            } else if slot_at(at)?.is_some_and(|(now, _)| now.id == label.id) {
+            } else if slot_at(at)?
+                .as_ref()
+                .and_then(live::parse_slot)
+                .is_some_and(|(now, _)| now.id == label.id)
+            {
                 found.chunks.insert(label.id, Chunk { label, payload: Payload::Live(bytes) });
             }
         }

@@ -59,6 +59,13 @@ quantity! {
 }
 quantity!(Bytes);
 
+impl Nanos {
+    /// The present moment, by the wall clock.
+    pub fn now() -> Self {
+        Self(std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64)
+    }
+}
+
 identity! {
     /// One execution of a construct or API call. Unique within a process, like all ids.
     CallId(u64)

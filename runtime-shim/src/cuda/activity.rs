@@ -2,17 +2,18 @@
 //!
 //! CUPTI keeps a buffer until all the work in it has finished, and a kill loses what it keeps.
 //! But each buffer costs the program some 50 µs. So the size follows the work: small for long
-//! kernels, large for a storm of short ones.
+//! kernels, large for a storm of short ones. When long kernels come while a large buffer is open,
+//! it is closed early.
 
-use super::records;
+use super::records::{self, Work};
 use super::tracer::{self, Tracer};
 use crate::guard::{guarded, lock};
 use crate::recorder;
 use cupti_sys::ffi::Handle;
-use offscope_trace::units::Nanos;
+use offscope_trace::units::{Nanos, SiteId};
 use rustc_hash::FxHashMap;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 /// The device time that one buffer should hold.
 const WORK_PER_BUFFER: Nanos = Nanos(200_000_000);
@@ -21,9 +22,18 @@ const SMALLEST: usize = 1 << 10;
 const USUAL: usize = 8 << 10;
 const LARGEST: usize = 1 << 20;
 const SPARES: usize = 4;
+/// Assumed of work from a site of which no record has come.
+const UNKNOWN_WORK: u64 = WORK_PER_BUFFER.0 / 8;
+/// Sites share the estimates beyond this number.
+const ESTIMATES: usize = 1 << 12;
 
 pub struct Buffers {
+    /// That of the next buffer.
     size: AtomicUsize,
+    /// The device time that the open buffer may still take on, if it is a large one.
+    room: AtomicU64,
+    /// The latest duration of each site's work.
+    estimates: Box<[AtomicU64]>,
     /// Zeroed, and already faulted in.
     spare: Mutex<Vec<Vec<u64>>>,
     /// By address. Another client's buffer may come to us, and is not ours to reuse.
@@ -32,7 +42,33 @@ pub struct Buffers {
 
 impl Default for Buffers {
     fn default() -> Self {
-        Self { size: AtomicUsize::new(USUAL), spare: Mutex::default(), lent: Mutex::default() }
+        Self {
+            size: AtomicUsize::new(USUAL),
+            room: AtomicU64::new(u64::MAX),
+            estimates: (0..ESTIMATES).map(|_| AtomicU64::new(UNKNOWN_WORK)).collect(),
+            spare: Mutex::default(),
+            lent: Mutex::default(),
+        }
+    }
+}
+
+impl Buffers {
+    /// Charges a site's work to the open buffer. Returns whether that should be closed first.
+    /// Threads that race here only blur an estimate.
+    #[inline(always)]
+    pub fn overflows_with(&self, site: SiteId) -> bool {
+        let room = self.room.load(Ordering::Relaxed).checked_sub(self.estimate(site).load(Ordering::Relaxed));
+        self.room.store(room.unwrap_or(u64::MAX), Ordering::Relaxed);
+        room.is_none()
+    }
+
+    pub fn start_small(&self) {
+        self.size.fetch_min(USUAL, Ordering::Relaxed);
+    }
+
+    #[inline(always)]
+    fn estimate(&self, site: SiteId) -> &AtomicU64 {
+        &self.estimates[site.0 as usize % ESTIMATES]
     }
 }
 
@@ -40,6 +76,7 @@ pub unsafe extern "C" fn on_request(buffer: *mut *mut u8, size: *mut usize, max_
     let lent = guarded(|| {
         let buffers = &tracer::get()?.buffers;
         let bytes = buffers.size.load(Ordering::Relaxed);
+        buffers.room.store(if bytes > USUAL { 2 * WORK_PER_BUFFER.0 } else { u64::MAX }, Ordering::Relaxed);
         let spare = lock(&buffers.spare).pop().filter(|spare| spare.len() * 8 >= bytes);
         let mut memory = spare.unwrap_or_else(|| vec![0; bytes / 8]);
         let address = memory.as_mut_ptr().cast::<u8>();
@@ -60,7 +97,7 @@ pub unsafe extern "C" fn on_complete(
     guarded(|| {
         let tracer = tracer::get()?;
         let mut memory = lock(&tracer.buffers.lent).remove(&(buffer as usize))?;
-        let mut work = Vec::with_capacity(valid / 200);
+        let mut work: Vec<Work> = Vec::with_capacity(valid / 200);
         let mut record = std::ptr::null_mut();
         // SAFETY: CUPTI has filled that much of the buffer, and steps through whole records.
         unsafe {
@@ -69,7 +106,10 @@ pub unsafe extern "C" fn on_complete(
             }
         }
         let busy = work.iter().map(|work| work.event.duration).sum();
-        tracer.joiner.deliver(work);
+        tracer.joiner.deliver(&mut work);
+        for Work { event, .. } in &work {
+            tracer.buffers.estimate(event.site).store(event.duration.0, Ordering::Relaxed);
+        }
         count_dropped(tracer, context, stream);
 
         if valid > 0 {

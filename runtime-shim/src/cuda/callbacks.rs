@@ -39,6 +39,8 @@ struct Open {
     site: SiteId,
     /// The construct that this call serves records the time.
     silent: bool,
+    /// No construct or other call is around it.
+    outermost: bool,
     expects: Expects,
     turn: Option<Turn>,
 }
@@ -104,11 +106,15 @@ fn enter(tracer: &'static Tracer, id: u32, name: &str, role: Role, data: &CUpti_
             counted: turn.as_ref().is_some_and(Turn::counts),
             ..Cause::default()
         };
+        let outermost = thread.openmp.current().is_none() && thread.cuda.open.is_empty();
         let silent = join_construct(thread, role, &mut cause).unwrap_or_else(|| {
             (cause.call, cause.site) = (thread.writer.next_call(), site(&mut thread.cuda, id, name));
             false
         });
         cause.submitted = thread.writer.now();
+        if outermost {
+            thread.writer.mark_unfinished(cause.site, cause.submitted);
+        }
         let expects = if cause.purpose == Purpose::Startup { Expects::Unknown } else { expects };
         thread.cuda.open.push(Open {
             correlation: data.correlationId,
@@ -116,6 +122,7 @@ fn enter(tracer: &'static Tracer, id: u32, name: &str, role: Role, data: &CUpti_
             call: cause.call,
             site: cause.site,
             silent,
+            outermost,
             expects,
             turn,
         });
@@ -123,6 +130,9 @@ fn enter(tracer: &'static Tracer, id: u32, name: &str, role: Role, data: &CUpti_
     });
     if let Some(cause) = note.flatten() {
         tracer.joiner.note(Note::Submitted(data.correlationId, cause));
+        if !capturing && tracer.buffers.overflows_with(cause.site) {
+            tracer.close_buffer();
+        }
     }
 }
 
@@ -186,6 +196,9 @@ fn leave(tracer: &Tracer, role: Role, data: &CUpti_CallbackData) {
     let closed = thread::with(|thread| {
         let end = thread.writer.now();
         let open = thread.cuda.open.pop_if(|open| open.correlation == data.correlationId)?;
+        if open.outermost {
+            thread.writer.mark_finished();
+        }
         let kind = match role {
             _ if !succeeded => Kind::Call,
             Role::Launch | Role::GraphLaunch | Role::Copy { .. } | Role::Batch => Kind::Submit(open.expects),

@@ -74,10 +74,11 @@ impl Joiner {
 
     #[cold]
     pub fn catch_up(&self) {
-        self.deliver(Vec::new());
+        self.deliver(&mut []);
     }
 
-    pub fn deliver(&self, work: Vec<Work>) {
+    /// Gives the work its causes, and writes it.
+    pub fn deliver(&self, work: &mut [Work]) {
         let _unnoticed = Unnoticed::new();
         let mut ledger = lock(&self.ledger);
         // A wait that is not among the notes has not returned yet.
@@ -123,12 +124,12 @@ impl Ledger {
         }
     }
 
-    fn settle(&mut self, work: Vec<Work>, now: Nanos) {
+    fn settle(&mut self, work: &mut [Work], now: Nanos) {
         let mut timed = Vec::with_capacity(work.len());
-        for mut work in work {
+        for work in work {
             let cause = work.correlation.and_then(|correlation| self.cause(correlation)).unwrap_or_default();
-            self.attribute(&mut work, &cause);
-            let (Work { event, context, .. }, correlation) = (&work, work.correlation.unwrap_or(0));
+            self.attribute(work, &cause);
+            let (Work { event, context, .. }, correlation) = (&*work, work.correlation.unwrap_or(0));
             if cause.counted && matches!(event.kind, Kind::Kernel(_)) {
                 self.pair(correlation, Half::Record(*event, cause));
             } else if event.start == Nanos(0) {

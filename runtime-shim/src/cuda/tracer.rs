@@ -241,6 +241,18 @@ impl Tracer {
         });
     }
 
+    /// A flush ends the open buffer, even where it cannot deliver it.
+    #[cold]
+    pub fn close_buffer(&self) {
+        let _unnoticed = Unnoticed::new();
+        if let Ok(running) = self.running.try_lock()
+            && *running
+        {
+            self.flush(0);
+        }
+        self.buffers.start_small();
+    }
+
     /// Fetches the last records. Work that is still running is not waited for, and counts as lost.
     /// Returns whether the tracer was running.
     pub fn finish(&self) -> bool {

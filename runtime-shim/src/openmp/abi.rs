@@ -63,6 +63,8 @@ pub struct Arrays {
     pub sizes: *const u64,
     pub types: *const u64,
     pub names: *const *const c_char,
+    /// Null where no clause has a mapper.
+    pub mappers: *const usize,
 }
 
 /// The start of `KernelArgsTy`, in the versions listed.
@@ -71,7 +73,6 @@ pub struct KernelArgs {
     pub version: u32,
     pub count: u32,
     pub arrays: Arrays,
-    mappers: *const usize,
     pub trip_count: u64,
 }
 

@@ -113,6 +113,9 @@ impl State {
             call.clauses.reset(clauses.map(|(arrays, _)| arrays), clauses.map_or(0, |(_, count)| count))
         };
         call.start = writer.now();
+        if self.depth == 1 && opener != Opener::Operation {
+            writer.mark_unfinished(known.site, call.start);
+        }
         call
     }
 
@@ -135,6 +138,9 @@ impl State {
         let now = writer.now();
         let Some(call) = self.calls.get_mut(self.depth.wrapping_sub(1)) else { return };
         self.depth -= 1;
+        if self.depth == 0 {
+            writer.mark_finished();
+        }
         call.get_going(writer);
         if ran == Some(false) {
             call.record_rare(writer, now, now, Kind::HostFallback { kernel: call.kernel });
@@ -199,10 +205,12 @@ impl State {
         call.get_going(writer);
         let (variable, map_type) = if action == Action::Delete || !call.clauses.are_known() {
             Default::default()
-        } else if let Some(clause) = call.clauses.starting_at(host_address, bytes as u64, direction) {
+        } else if let Some(clause) = call.clauses.starting_at(host_address, bytes as u64, direction)
+            && (!call.is_update || clause.size == bytes as u64)
+        {
             name(&mut self.sites, clause)
         } else {
-            call.name_unmatched(host_address, &mut self.sites, action)
+            call.name_unmatched(host_address, direction, &mut self.sites, action)
         };
         let (host_address, device_address) = (host_address as u64, device_address as u64);
         call.scope.mapping = Mapping { variable, map_type, host_address, device_address };
@@ -321,20 +329,24 @@ impl Call {
 
     /// Names data that the runtime takes from somewhere other than the start of a clause.
     #[inline(never)]
-    fn name_unmatched(&mut self, address: usize, sites: &mut Sites, action: Action) -> (NameId, MapType) {
-        if let Some(clause) = self.is_update.then(|| self.clauses.strided(address)).flatten() {
-            return name(sites, clause);
+    fn name_unmatched(
+        &mut self,
+        address: usize,
+        direction: u64,
+        sites: &mut Sites,
+        action: Action,
+    ) -> (NameId, MapType) {
+        if self.is_update
+            && let Some(name) =
+                name_among(sites, self.clauses.strided(address, direction), c"(strided sections)")
+        {
+            return name;
         }
         let is_new_pack = action == Action::Allocate && self.clauses.with_pointer_at(address).is_none();
         if address != 0 && (is_new_pack || address == self.pack) {
             self.pack = address;
-            let mut packed = self.clauses.packed();
-            match (packed.next(), packed.next()) {
-                (Some(only), None) => return name(sites, only),
-                (Some(first), Some(_)) => {
-                    return (sites.label(c"(firstprivate variables)"), abi::map_type(first.bits));
-                }
-                (None, _) => {}
+            if let Some(name) = name_among(sites, self.clauses.packed(), c"(firstprivate variables)") {
+                return name;
             }
         }
         (sites.label(c"(pointers and runtime data)"), MapType::default())
@@ -344,7 +356,21 @@ impl Call {
 #[inline(always)]
 fn name(sites: &mut Sites, clause: Clause) -> (NameId, MapType) {
     // SAFETY: the name is the compiler's.
-    (unsafe { sites.variable(clause.name) }, abi::map_type(clause.bits))
+    (unsafe { sites.variable(clause) }, abi::map_type(clause.bits))
+}
+
+/// The name of the only clause, or a label for several.
+fn name_among(
+    sites: &mut Sites,
+    mut clauses: impl Iterator<Item = Clause>,
+    label: &'static std::ffi::CStr,
+) -> Option<(NameId, MapType)> {
+    let first = clauses.next()?;
+    Some(if clauses.next().is_none() {
+        name(sites, first)
+    } else {
+        (sites.label(label), abi::map_type(first.bits))
+    })
 }
 
 /// What timing the runtime's call has measured.

@@ -14,6 +14,15 @@ pub struct Clause {
     pub size: u64,
     pub bits: u64,
     pub name: *const c_char,
+    /// For a mapper's component, the name of the clause that the mapper expands.
+    pub owner: *const c_char,
+}
+
+impl Clause {
+    #[inline(always)]
+    fn holds_data(&self) -> bool {
+        self.bits & (map::LITERAL | map::ATTACH) == 0
+    }
 }
 
 /// The clauses of the construct in progress, and those that its mappers have added.
@@ -22,10 +31,15 @@ pub struct Clauses {
     arrays: Option<Arrays>,
     written: usize,
     components: Vec<Clause>,
-    /// By start address, the last clause indexed; and for each clause, the one before it there.
-    last_at: FxHashMap<usize, u32>,
-    previous: Vec<Option<u32>>,
+    /// The clause whose mapper added the last component.
+    owner: Option<Clause>,
+    /// By start address, and by size unless that is None: the first clause of each kind.
+    index: FxHashMap<(usize, Option<u64>), Firsts>,
+    indexed: usize,
 }
+
+/// One that sends, one that fetches, and any.
+type Firsts = [Option<u32>; 3];
 
 impl Clauses {
     /// # Safety
@@ -34,11 +48,10 @@ impl Clauses {
     pub unsafe fn reset(&mut self, arrays: Option<Arrays>, count: usize) {
         (self.arrays, self.written) = (arrays, count);
         self.components.clear();
-        if !self.previous.is_empty() {
+        if self.indexed > 0 {
             // Clearing a table costs its capacity, which one large construct must not set for good.
-            self.last_at.clear();
-            self.last_at.shrink_to(4 * self.previous.len());
-            self.previous.clear();
+            self.index.clear();
+            self.index.shrink_to(4 * std::mem::take(&mut self.indexed));
         }
     }
 
@@ -47,8 +60,20 @@ impl Clauses {
         self.arrays.is_some()
     }
 
+    /// The runtime does not say for which clause it runs a mapper, but the first component lies in
+    /// that clause's data, and those after it may lie anywhere.
     pub fn add(&mut self, component: Clause) {
-        self.components.push(component);
+        let holds = |clause: &Clause| (component.begin.wrapping_sub(clause.begin) as u64) < clause.size;
+        let current = self.owner.filter(|_| !self.components.is_empty());
+        let has_mapper = |i: &usize| {
+            // SAFETY: the index is within the arrays, which `reset` was promised.
+            self.arrays
+                .is_some_and(|arrays| !arrays.mappers.is_null() && unsafe { *arrays.mappers.add(*i) } != 0)
+        };
+        let another = || (0..self.written).filter(has_mapper).map(|i| self.get(i)).find(holds);
+        self.owner = current.filter(holds).or_else(another).or(current);
+        self.components
+            .push(Clause { owner: self.owner.map_or(std::ptr::null(), |owner| owner.name), ..component });
     }
 
     /// The clause that starts at `address`. Where several do, as a structure and its first member,
@@ -56,13 +81,12 @@ impl Clauses {
     #[inline(always)]
     pub fn starting_at(&mut self, address: usize, size: u64, direction: u64) -> Option<Clause> {
         let fit = |clause: &Clause| {
-            let holds_data = clause.bits & (map::LITERAL | map::ATTACH) == 0;
-            u8::from(holds_data)
+            u8::from(clause.holds_data())
                 * (1 + 2 * u8::from(clause.size == size) + u8::from(clause.bits & direction != 0))
         };
         let count = self.written + self.components.len();
         if count > FEW {
-            return self.indexed(address, count).filter(|clause| fit(clause) > 0).max_by_key(fit);
+            return self.look_up(address, size, direction);
         }
         let mut best = (0, None);
         for clause in (0..count).map(|i| self.get(i)).filter(|clause| clause.begin == address) {
@@ -73,12 +97,14 @@ impl Clauses {
         best.1
     }
 
-    /// The strided section that holds `address`. Its clause points to a list of strides, so only
-    /// its base tells.
-    pub fn strided(&self, address: usize) -> Option<Clause> {
-        self.written()
-            .filter(|clause| clause.bits & map::NON_CONTIGUOUS != 0 && clause.base <= address)
-            .max_by_key(|clause| clause.base)
+    /// The strided sections that may hold `address`. Their clauses point to lists of strides, so
+    /// only their bases tell.
+    pub fn strided(&self, address: usize, direction: u64) -> impl Iterator<Item = Clause> {
+        let bits = map::NON_CONTIGUOUS | direction;
+        let before =
+            move || self.written().filter(move |clause| clause.bits & bits == bits && clause.base <= address);
+        let nearest = before().map(|clause| clause.base).max();
+        before().filter(move |clause| Some(clause.base) == nearest)
     }
 
     /// The clause whose pointer lies at `address`, and gets a place on the device of its own.
@@ -99,16 +125,24 @@ impl Clauses {
         (0..self.written).map(|i| self.get(i))
     }
 
-    /// The clauses at an address, last first.
     #[inline(never)]
-    fn indexed(&mut self, address: usize, count: usize) -> impl Iterator<Item = Clause> {
-        for i in self.previous.len()..count {
-            let before = self.last_at.insert(self.get(i).begin, i as u32);
-            self.previous.push(before);
+    fn look_up(&mut self, address: usize, size: u64, direction: u64) -> Option<Clause> {
+        let count = self.written + self.components.len();
+        for i in std::mem::replace(&mut self.indexed, count)..count {
+            let clause = self.get(i);
+            for size in [Some(clause.size), None].into_iter().filter(|_| clause.holds_data()) {
+                let kinds = [clause.bits & map::TO != 0, clause.bits & map::FROM != 0, true];
+                for (first, is_kind) in
+                    self.index.entry((clause.begin, size)).or_default().iter_mut().zip(kinds)
+                {
+                    *first = first.or(is_kind.then_some(i as u32));
+                }
+            }
         }
-        let this = &*self;
-        std::iter::successors(this.last_at.get(&address).copied(), |i| this.previous[*i as usize])
-            .map(|i| this.get(i as usize))
+        let [to, from, any] =
+            *self.index.get(&(address, Some(size))).or_else(|| self.index.get(&(address, None)))?;
+        let wanted = to.filter(|_| direction & map::TO != 0).or(from.filter(|_| direction & map::FROM != 0));
+        wanted.or(any).map(|i| self.get(i as usize))
     }
 
     #[inline(always)]
@@ -122,6 +156,7 @@ impl Clauses {
                     size: *arrays.sizes.add(i),
                     bits: *arrays.types.add(i),
                     name: if arrays.names.is_null() { std::ptr::null() } else { *arrays.names.add(i) },
+                    owner: std::ptr::null(),
                 }
             },
             _ => self.components[i - self.written],

@@ -82,17 +82,17 @@ macro_rules! data_constructs {
         interpose! {
             fn $name[caller](
                 location: *const Ident, device: i64, count: i32, bases: *const usize, begins: *const usize,
-                sizes: *const u64, types: *const u64, names: *const *const c_char, mappers: usize $(, $extra: usize)*
+                sizes: *const u64, types: *const u64, names: *const *const c_char, mappers: *const usize $(, $extra: usize)*
             ) {
                 let origin = Origin { entry: Entry::$entry, caller, location, region: 0 };
-                let clauses = Some((Arrays { bases, begins, sizes, types, names }, count.max(0) as usize));
+                let clauses = Some((Arrays { bases, begins, sizes, types, names, mappers }, count.max(0) as usize));
                 let is_update = matches!(Entry::$entry, Entry::Update | Entry::UpdateNowait);
                 // SAFETY: the arguments are the compiler's.
                 unsafe {
                     if let Some((function, opened)) = enter(origin, Opener::Construct, clauses, |call| call.is_update = is_update) {
                         call_at!(function, (
                             location: *const Ident, device: i64, count: i32, bases: *const usize, begins: *const usize,
-                            sizes: *const u64, types: *const u64, names: *const *const c_char, mappers: usize $(, $extra: usize)*
+                            sizes: *const u64, types: *const u64, names: *const *const c_char, mappers: *const usize $(, $extra: usize)*
                         ) -> ());
                         leave(opened, None);
                     }
@@ -114,7 +114,7 @@ data_constructs! {
 interpose! {
     fn __tgt_push_mapper_component[caller](handle: usize, base: usize, begin: usize, size: u64, bits: u64, name: *const c_char) {
         let function = thread::with(|thread| {
-            thread.openmp.add_component(Clause { base, begin, size, bits, name });
+            thread.openmp.add_component(Clause { base, begin, size, bits, name, owner: std::ptr::null() });
             thread.openmp.sites.push_component(caller)
         });
         if let Some(function) = function.unwrap_or_else(|| libraries::function(Entry::PushComponent, caller)) {

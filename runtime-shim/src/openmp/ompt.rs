@@ -50,9 +50,10 @@ pub fn is_connected() -> bool {
 
 #[cold]
 pub fn explain_absence() {
-    let disabled = std::env::var("OMP_TOOL").is_ok_and(|value| value.eq_ignore_ascii_case("disabled"));
+    let disabled =
+        lifecycle::variable("OMP_TOOL").is_some_and(|value| !value.eq_ignore_ascii_case("enabled"));
     let cause = if disabled {
-        "OMP_TOOL=disabled turns OMPT off. Unset it, or use `offscope run`"
+        "the program's OMP_TOOL turns OMPT off. Unset it"
     } else if YIELDED.load(Relaxed) {
         "another OMPT tool uses the target callbacks of OpenMP 5.0, which cannot be shared. Run without it"
     } else if !STARTED.load(Relaxed) {

@@ -45,11 +45,12 @@ fn enter_routine(
 }
 
 macro_rules! routines {
-    ($($name:ident: $entry:ident($($argument:ident: $type:ty),*) -> $result:ty, else $failure:expr, later $later:expr;)*) => {$(
+    ($($name:ident: $entry:ident($($argument:ident: $type:ty),*) -> $result:ty, else $alone:expr, later $later:expr;)*) => {$(
         interpose! {
             fn $name[caller]($($argument: $type),*) -> $result {
-                // A program that probes for a runtime may find this function where there is none.
-                let Some((function, opened)) = enter_routine(Entry::$entry, caller, || $later) else { return $failure };
+                // A program that probes for a runtime finds this function even where there is none. It
+                // then acts as OpenMP does with no device but the host.
+                let Some((function, opened)) = enter_routine(Entry::$entry, caller, || $later) else { return $alone };
                 // SAFETY: that is the prototype.
                 let result = unsafe { call_at!(function, ($($argument: $type),*) -> $result) };
                 leave(opened, None);
@@ -62,17 +63,18 @@ macro_rules! routines {
 type Sizes = *const usize;
 
 routines! {
-    omp_target_alloc: Alloc(bytes: usize, device: i32) -> usize, else 0, later None;
-    omp_target_free: Free(address: usize, device: i32) -> usize, else 0, later None;
-    omp_target_memset: Memset(to: usize, value: i32, bytes: usize, device: i32) -> usize, else 0, later None;
+    omp_target_alloc: Alloc(bytes: usize, device: i32) -> usize, else host::allocate(bytes), later None;
+    omp_target_free: Free(address: usize, device: i32) -> usize, else host::free(address), later None;
+    omp_target_memset: Memset(to: usize, value: i32, bytes: usize, device: i32) -> usize,
+        else host::fill(to, value, bytes), later None;
     omp_target_memset_async: MemsetAsync(to: usize, value: i32, bytes: usize, device: i32, depend_count: i32, depends: usize) -> usize,
-        else 0, later Some(Later { destination: (device, span(to, 0, bytes)), source: None, bytes });
+        else host::fill(to, value, bytes), later Some(Later { destination: (device, span(to, 0, bytes)), source: None, bytes });
     omp_target_memcpy: Memcpy(to: usize, from: usize, bytes: usize, to_offset: usize, from_offset: usize, to_device: i32, from_device: i32) -> i32,
-        else -1, later None;
+        else host::copy(span(to, to_offset, bytes), span(from, from_offset, bytes)), later None;
     omp_target_memcpy_async: MemcpyAsync(
         to: usize, from: usize, bytes: usize, to_offset: usize, from_offset: usize, to_device: i32, from_device: i32,
         depend_count: i32, depends: usize
-    ) -> i32, else -1, later Some(Later {
+    ) -> i32, else host::copy(span(to, to_offset, bytes), span(from, from_offset, bytes)), later Some(Later {
         destination: (to_device, span(to, to_offset, bytes)),
         source: Some((from_device, span(from, from_offset, bytes))),
         bytes,
@@ -93,6 +95,33 @@ routines! {
             bytes: bytes_of(volume)?,
         })
     };
+}
+
+/// The routines where there is no runtime. The addresses are the program's, as it would pass them to C's own.
+mod host {
+    use std::ops::Range;
+
+    pub fn allocate(bytes: usize) -> usize {
+        // SAFETY: any size may be asked for.
+        unsafe { libc::malloc(bytes) as usize }
+    }
+
+    pub fn free(address: usize) -> usize {
+        // SAFETY: it came from `allocate`.
+        unsafe { libc::free(address as *mut _) };
+        0
+    }
+
+    pub fn fill(to: usize, value: i32, bytes: usize) -> usize {
+        // SAFETY: the program owns the range.
+        unsafe { libc::memset(to as *mut _, value, bytes) as usize }
+    }
+
+    pub fn copy(to: Range<usize>, from: Range<usize>) -> i32 {
+        // SAFETY: the program owns both ranges.
+        unsafe { libc::memmove(to.start as *mut _, from.start as *const _, to.len()) };
+        0
+    }
 }
 
 fn span(address: usize, offset: usize, bytes: usize) -> Range<usize> {

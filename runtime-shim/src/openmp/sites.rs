@@ -1,6 +1,7 @@
 //! A thread's memory of the sites and names that it has met, by address.
 
 use super::abi::{self, Entry, Ident};
+use super::clauses::Clause;
 use super::libraries;
 use crate::os::manners::Unnoticed;
 use crate::os::{self, modules};
@@ -32,7 +33,7 @@ pub struct Sites {
     generation: u32,
     sites: FxHashMap<Origin, Known>,
     functions: FxHashMap<usize, Option<usize>>,
-    names: FxHashMap<*const c_char, NameId>,
+    names: FxHashMap<[*const c_char; 2], NameId>,
 }
 
 impl Sites {
@@ -53,23 +54,31 @@ impl Sites {
     }
 
     /// # Safety
-    /// The name is null, or a C string that lasts as long as its module.
+    /// The clause's names are null, or C strings that last as long as their modules.
     #[inline(always)]
-    pub unsafe fn variable(&mut self, name: *const c_char) -> NameId {
+    pub unsafe fn variable(&mut self, clause: Clause) -> NameId {
+        let names = [clause.owner, clause.name];
         // SAFETY: as the caller promises.
-        *self.names.entry(name).or_insert_with(|| unsafe { learn_variable(name) })
+        *self.names.entry(names).or_insert_with(|| unsafe { learn_variable(names) })
     }
 
     /// A name for data that is no variable.
     pub fn label(&mut self, label: &'static CStr) -> NameId {
-        *self.names.entry(label.as_ptr()).or_insert_with(|| recorder::name(&label.to_string_lossy()))
+        *self.names.entry([label.as_ptr(); 2]).or_insert_with(|| recorder::name(&label.to_string_lossy()))
     }
 }
 
+/// A mapper's component is named after its clause, with the mapper's own words for it in brackets.
 #[cold]
-unsafe fn learn_variable(name: *const c_char) -> NameId {
+unsafe fn learn_variable(names: [*const c_char; 2]) -> NameId {
     // SAFETY: as the caller of `variable` promises.
-    unsafe { os::text(name) }.as_deref().and_then(abi::variable).map_or(NameId::NONE, recorder::name)
+    let texts = names.map(|name| unsafe { os::text(name) });
+    match texts.each_ref().map(|text| text.as_deref().and_then(abi::variable)) {
+        [Some(clause), Some(part)] if part.contains(['.', '[', '>']) => {
+            recorder::name(&format!("{clause} ({part})"))
+        }
+        [clause, part] => clause.or(part).map_or(NameId::NONE, recorder::name),
+    }
 }
 
 #[cold]

@@ -27,6 +27,20 @@ impl Loaded {
         self.name.file_name().is_some_and(|name| name.as_bytes().starts_with(prefix.as_bytes()))
     }
 
+    /// Where the file lies. A relative name was meant for a directory that the program may have left.
+    pub fn path(&self) -> PathBuf {
+        let mapped = || {
+            let maps = std::fs::read("/proc/self/maps").ok()?;
+            let start = format!("{:08x}-", self.readable.first()?.start & !0xfff);
+            let line = maps.split(|byte| *byte == b'\n').find(|line| line.starts_with(start.as_bytes()))?;
+            Some(OsStr::from_bytes(&line[line.iter().position(|byte| *byte == b'/')?..]).into())
+        };
+        Some(self.name.clone())
+            .filter(|name| name.is_absolute())
+            .or_else(mapped)
+            .unwrap_or_else(|| self.name.clone())
+    }
+
     pub fn contains(&self, address: usize) -> bool {
         self.readable.iter().any(|segment| segment.contains(&address))
     }

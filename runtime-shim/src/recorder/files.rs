@@ -103,6 +103,11 @@ pub fn note_exec(destination: &Destination) {
     if let Some(earlier) = traces.iter().rev().nth(own)
         && let Ok(live) = File::options().write(true).open(earlier.with_extension(folder::LIVE_EXTENSION))
     {
-        let _ = live.write_all_at(&Departure::Exec.to_word().to_le_bytes(), 0).inspect_err(discard_signal_of);
+        let _ = live
+            .write_all_at(
+                Departure::Exec.to_words(lifecycle::started()).map(u64::to_le_bytes).as_flattened(),
+                0,
+            )
+            .inspect_err(discard_signal_of);
     }
 }

@@ -128,7 +128,7 @@ pub fn lose(events: u64) {
 /// Safe in a signal handler.
 pub fn depart(departure: Departure) {
     if let Some((_, header)) = started().filter(|(pid, _)| *pid == std::process::id()) {
-        header.departure.store(departure.to_word(), Ordering::Relaxed);
+        header.depart(departure, Clock::get().now());
     }
 }
 

@@ -132,8 +132,7 @@ impl Store {
         let id = ModuleId(self.modules.len() as u32 + 1);
         self.modules.insert(loaded.clone(), id);
         let is_program = loaded.name.as_os_str().is_empty();
-        let path = if is_program { std::env::current_exe() } else { std::path::absolute(&loaded.name) }
-            .unwrap_or_default();
+        let path = loaded.path();
         let stamp = FileStamp::of(if is_program { "/proc/self/exe".as_ref() } else { &path });
         let module =
             Module { path: path.to_string_lossy().into_owned(), build_id: loaded.build_id.clone(), stamp };
@@ -173,7 +172,7 @@ impl Store {
         });
         match saved {
             Ok(()) => files.remove_live(),
-            Err(_) => self.header.departure.store(live::Departure::Exit(status).to_word(), Ordering::Relaxed),
+            Err(_) => self.header.depart(live::Departure::Exit(status), Clock::get().now()),
         }
     }
 

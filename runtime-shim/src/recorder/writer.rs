@@ -59,6 +59,17 @@ impl Writer {
         header.commit(length);
     }
 
+    /// Leaves word of the call that the thread is entering, in case the process dies in it.
+    #[inline(always)]
+    pub fn mark_unfinished(&mut self, site: SiteId, start: Nanos) {
+        self.slot.view().header.set_unfinished(site, start);
+    }
+
+    #[inline(always)]
+    pub fn mark_finished(&mut self) {
+        self.mark_unfinished(SiteId::NONE, Nanos(0));
+    }
+
     #[cold]
     fn rotate(&mut self) {
         let _unnoticed = Unnoticed::new();

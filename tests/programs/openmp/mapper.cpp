@@ -21,6 +21,9 @@ template <typename T> struct Batch {
 int main() {
   static Vector vectors[300];
   for (Vector &vector : vectors) vector = {10, new double[10]()};
+  Vector hot = vectors[0], cold = {5, new double[5]()};
+#pragma omp target map(to: cold) map(tofrom: hot) // @pair
+  hot.data[1] = cold.data[0];
   std::printf("%g\n", solver::Batch<double>::total(vectors, 1));
   std::printf("%g\n", solver::Batch<double>::total(vectors, 300));
 }

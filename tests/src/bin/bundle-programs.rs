@@ -1,19 +1,11 @@
 //! Builds the programs of the GPU checks into the folder named, for `scripts/gpu-bundle`.
 
-use offscope_tests::compile::{Compiler, compile, succeed};
-use offscope_tests::paths::{checkout, tool};
+use offscope_tests::compile::{Compiler, compile, nvcc};
 use std::path::PathBuf;
-use std::process::Command;
 
 fn main() {
     let bundle = PathBuf::from(std::env::args_os().nth(1).expect("a folder"));
-    let toolkit = tool("nvcc/nvidia/cu13");
-    let cuda = |source: &str, level: &str, name: &str| {
-        let mut nvcc = Command::new(toolkit.join("bin/nvcc"));
-        nvcc.args([level, "-g", "-arch=sm_80", "-gencode=arch=compute_90,code=sm_90", "-L"])
-            .arg(toolkit.join("lib"));
-        succeed(nvcc.arg(checkout(source)).arg("-o").arg(bundle.join(name)));
-    };
+    let cuda = |source: &str, level, name| nvcc(source, &[level], &bundle.join(name));
     for name in ["known", "bound", "rhythm", "killed", "threads"] {
         cuda(&format!("tests/programs/gpu/{name}.cu"), "-O2", name);
     }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use offscope_collector::report::text;
 use offscope_trace::folder::{self, Launch, Outcome};
 use offscope_trace::settings;
+use offscope_trace::units::Nanos;
 use std::env;
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
@@ -78,6 +79,7 @@ pub fn run(args: Args) -> Result<i32> {
     };
     let pid = child.id();
     let status = child.wait()?;
+    let ended = Nanos::now();
 
     let is_empty = folder::files_with(&run, folder::EVENTS_EXTENSION).is_ok_and(|files| files.is_empty());
     let outcome = Outcome {
@@ -85,6 +87,8 @@ pub fn run(args: Args) -> Result<i32> {
         pid,
         status: status.code(),
         signal: status.signal(),
+        ended,
+        ranks: folder::job_size(),
         counters: args.counters.is_some(),
         obstacle: is_empty.then(|| shim::obstacle(&args.command[0])).flatten(),
         program,
@@ -111,7 +115,7 @@ fn not_found(program: &str) -> String {
 
 /// Of the ranks of a job, the last to end speaks for all.
 fn print_report(launch: &Launch, run: &Path) -> Result<()> {
-    if let (Some(_), Some(ranks)) = (folder::rank(), folder::job_size())
+    if let Some(ranks) = folder::job_size()
         && !launch.is_last(run, ranks)?
     {
         return Ok(());

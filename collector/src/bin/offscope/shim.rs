@@ -33,6 +33,8 @@ pub fn inject(command: &mut Command) -> Result<()> {
     };
     // The user's own libraries keep their place: an allocator or sanitizer must come first.
     command.env("LD_PRELOAD", appended("LD_PRELOAD", shim.as_os_str()));
+    // A shared AddressSanitizer refuses to start behind any preloaded library.
+    command.env("ASAN_OPTIONS", appended("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref()));
     match env::var_os(settings::CUDA_INJECTION)
         .filter(|other| !other.is_empty() && !Path::new(other).ends_with(FILE))
     {
