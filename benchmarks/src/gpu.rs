@@ -21,18 +21,22 @@ pub fn run() {
     let tools: Vec<_> =
         [Tool::named("untraced"), Tool::offscope(), discard].into_iter().chain(nsys).collect();
 
+    let with_torch =
+        [&tools[..2], &[Tool::named("PyTorch's profiler").with("WITH_TORCH_PROFILER", "1")]].concat();
     let workloads = [
         ("A storm of 200,000 empty launches", "launches", &["200000", "0", "200000"][..], 9),
         ("500 kernels of 1 ms, each waited for", "launches", &["500", "1000000", "1"], 3),
         ("500 kernels of 1 ms, queued", "launches", &["500", "1000000", "500"], 3),
         ("20,000 OpenMP constructs with two maps", "tiny", &["20000", "1"], 3),
+        ("20,000 small PyTorch operations", "storm.py", &[], 3),
     ];
     let chosen = std::env::args().nth(2).unwrap_or_default();
     for (title, program, arguments, rounds) in
         workloads.into_iter().filter(|(title, ..)| title.contains(&chosen))
     {
+        let tools = if program.ends_with(".py") { &with_torch } else { &tools };
         let samples =
-            compare(&case, &tools, &[&[bundled(program).to_str().unwrap()], arguments].concat(), rounds);
+            compare(&case, tools, &[&[bundled(program).to_str().unwrap()], arguments].concat(), rounds);
         let untraced = samples[0].quantile(0.5, |sample| sample.printed);
         heading(
             &format!("{title}, median of {rounds}"),

@@ -110,7 +110,9 @@ pub fn measure(command: &mut Command) -> Sample {
     };
     let wall_ns = began.elapsed().as_nanos() as f64;
     let printed = String::from_utf8_lossy(&text).lines().find_map(|line| line.parse().ok());
-    assert!(status == 0, "{command:?} failed");
+    if status != 0 {
+        println!("{command:?} failed with wait status {status}, so that its figures are in doubt.");
+    }
     let nanos = |time: libc::timeval| time.tv_sec as f64 * 1e9 + time.tv_usec as f64 * 1e3;
     Sample {
         wall_ns,

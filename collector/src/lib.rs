@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 pub mod analysis;
+mod binary;
 pub mod catalog;
 pub mod report;
 pub mod run;

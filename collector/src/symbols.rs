@@ -1,14 +1,13 @@
 //! Finds the user's source line for a site. Where that is in doubt, it gives less, never a guess.
 
+use crate::binary::Binary;
 use crate::catalog::Catalog;
-use object::{Object, ObjectSymbol, ReadCache, SymbolKind};
-use offscope_trace::definition::{FileStamp, Frame, Module};
+use offscope_trace::definition::{Frame, Module};
 use offscope_trace::names;
 use offscope_trace::units::SiteId;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use std::collections::BTreeSet;
-use std::path::Path;
 
 /// Libraries, headers and functions that stand between the user's code and a driver.
 const RUNTIME_LIBRARIES: [&str; 12] = [
@@ -120,7 +119,10 @@ impl Symbols {
         // The runtime's frames may have no symbols, so the user's begin after the last that is known.
         let mut frames = Vec::new();
         let (mut after_runtime, mut stub) = (0, kernel);
-        for frame in site.frames.iter().flat_map(|frame| self.expand(catalog, frame)) {
+        let inner = [None].into_iter().chain(site.frames.iter().map(Some));
+        for frame in
+            site.frames.iter().zip(inner).flat_map(|(frame, inner)| self.expand(catalog, *frame, inner))
+        {
             let is_stub = after_runtime == frames.len()
                 && after_runtime > 0
                 && stub.take_if(|kernel| frame.is_stub_of(kernel)).is_some();
@@ -142,7 +144,8 @@ impl Symbols {
         Place { file, line, function: frame.symbol.as_deref().map(names::function), address }
     }
 
-    fn expand(&mut self, catalog: &Catalog, frame: &Frame) -> Vec<SourceFrame> {
+    /// `inner` is the frame before this one.
+    fn expand(&mut self, catalog: &Catalog, mut frame: Frame, inner: Option<&Frame>) -> Vec<SourceFrame> {
         let Some(module) = catalog.modules.get(&frame.module) else { return Vec::new() };
         let mut bare = SourceFrame {
             symbol: None,
@@ -160,7 +163,16 @@ impl Symbols {
             self.modules.insert(module.clone(), binary);
         }
         let Some(binary) = &self.modules[module] else { return vec![bare] };
-        bare.symbol = binary.function_at(frame.address).map(str::to_owned);
+        let function = binary.function_at(frame.address);
+        bare.symbol = function.map(|(.., symbol)| symbol.to_string());
+        if let Some(inner) = inner.filter(|inner| !frame.at_call && inner.module == frame.module) {
+            if function == binary.function_at(inner.address) {
+                return Vec::new();
+            }
+            if let Some(address) = binary.tail_call(frame.address, inner.address) {
+                frame = Frame { address, at_call: true, ..frame };
+            }
+        }
 
         bare.could_have_line = frame.at_call || binary.dwarf.is_none();
 
@@ -182,49 +194,5 @@ impl Symbols {
             }
         }
         if frames.is_empty() { vec![bare] } else { frames }
-    }
-}
-
-struct Binary {
-    /// Start, size and symbol, sorted.
-    functions: Vec<(u64, u64, Box<str>)>,
-    dwarf: Option<addr2line::Loader>,
-}
-
-impl Binary {
-    /// None unless the file is still the one that ran.
-    fn open(module: &Module) -> Option<Self> {
-        let path = Path::new(&module.path);
-        let cache = ReadCache::new(std::fs::File::open(path.is_file().then_some(path)?).ok()?);
-        let file = object::File::parse(&cache).ok()?;
-        // A build id covers the debug information too, and survives copying and stripping.
-        let is_same = match &module.build_id {
-            Some(id) => file.build_id().ok()? == Some(id),
-            None => module.stamp.is_some() && module.stamp == FileStamp::of(path),
-        };
-        if !is_same {
-            return None;
-        }
-        let symbols = file
-            .symbols()
-            .chain(file.dynamic_symbols())
-            .filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0);
-        let mut functions: Vec<_> = symbols
-            .filter_map(|symbol| Some((symbol.address(), symbol.size(), symbol.name().ok()?.into())))
-            .collect();
-        functions.sort_unstable();
-
-        let separate = module.build_id.as_ref().and_then(|id| id.split_first()).map(|(first, rest)| {
-            let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
-            format!("/usr/lib/debug/.build-id/{first:02x}/{rest}.debug")
-        });
-        let with_lines = if file.has_debug_symbols() { Some(module.path.clone()) } else { separate };
-        Some(Self { functions, dwarf: with_lines.and_then(|path| addr2line::Loader::new(path).ok()) })
-    }
-
-    fn function_at(&self, address: u64) -> Option<&str> {
-        let (start, size, symbol) =
-            self.functions[..self.functions.partition_point(|(start, ..)| *start <= address)].last()?;
-        (address - start < *size).then_some(symbol)
     }
 }

@@ -144,20 +144,20 @@ CUresult cuMemAllocManaged(CUdeviceptr *address, size_t bytes, unsigned flags) {
 }
 CUresult cuMemFree(CUdeviceptr address) { TRACED(free((void *)address), address); }
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstream stream) {
-  TRACED(copy(correlation, CUPTI_ACTIVITY_MEMCPY_KIND_HTOD, (void *)to, from, bytes, stream), to);
+  TRACED(copy(correlation, CUPTI_ACTIVITY_MEMCPY_KIND_HTOD, (void *)to, from, bytes, stream), to, WORD(from), bytes);
 }
 CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes, CUstream stream) {
-  TRACED(copy(correlation, CUPTI_ACTIVITY_MEMCPY_KIND_DTOH, to, (void *)from, bytes, stream), WORD(to));
+  TRACED(copy(correlation, CUPTI_ACTIVITY_MEMCPY_KIND_DTOH, to, (void *)from, bytes, stream), WORD(to), from, bytes);
 }
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
-  TRACED(copy(correlation, CUPTI_ACTIVITY_MEMCPY_KIND_DTOD, (void *)to, (void *)from, bytes, stream), to);
+  TRACED(copy(correlation, CUPTI_ACTIVITY_MEMCPY_KIND_DTOD, (void *)to, (void *)from, bytes, stream), to, WORD(from), bytes);
 }
 CUresult cuMemsetD8(CUdeviceptr to, unsigned char value, size_t bytes) {
   TRACED(({
     CUpti_ActivityMemset4 record = {CUPTI_ACTIVITY_KIND_MEMSET, value, bytes, CAUSED(NULL)};
     memset((void *)to, value, bytes);
     ENQUEUE(record, NULL, 1000);
-  }), to);
+  }), to, value, bytes);
 }
 // A function's handle is its name.
 CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned by, unsigned bz, unsigned threads, unsigned ty, unsigned tz,

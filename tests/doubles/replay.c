@@ -29,7 +29,7 @@ int main(int argc, char **argv) {
   while (fgets(line, sizeof line, fixture)) {
     if (sscanf(line, "call %s %u %lu %lu %lu", text, &correlation, &entered, &returned, &argument) != 5) continue;
     int allocates = strstr(text, "Alloc") != NULL;
-    uint64_t params[] = {allocates ? (uint64_t)&result : argument, argument};
+    uint64_t params[] = {allocates ? (uint64_t)&result : argument, argument, 1};
     while (then && double_now() < now + entered - then) {}
     double_hooks.call(text, CUPTI_API_ENTER, correlation, params);
     now = double_now();

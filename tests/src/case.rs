@@ -12,7 +12,7 @@ use std::time::Duration;
 use wait_timeout::ChildExt;
 
 /// Only a hang takes this long.
-const TIME_LIMIT: Duration = Duration::from_secs(180);
+const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 /// The trace folder, within the test's.
 pub const TRACE: &str = "trace";

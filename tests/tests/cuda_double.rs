@@ -129,6 +129,7 @@ fn nvcc_stubs_are_not_the_launching_line() {
             ("unmangled", "c"),
             ("saxpy", "namesake"),
             ("plain", "wrapper"),
+            ("hidden", "tail"),
         ] {
             row(&report, "kernels", json!({"name": name, "line": line(SOURCE, mark), "count": 2}));
         }
@@ -212,6 +213,13 @@ fn dropped_records_count_as_lost() {
 }
 
 #[test]
+fn work_in_an_early_exit_handler_is_recorded() {
+    let case = case();
+    let report = case.trace(&[&build(&case, CALLS, &[]), "1", "late"]);
+    assert_eq!((&report["totals"]["fills"]["bytes"], &report["lost_events"]), (&json!(64), &json!(0)));
+}
+
+#[test]
 fn what_a_kill_loses_is_counted() {
     let case = case().with("DOUBLE_KERNEL_NS", "5000000");
     let (_, report) = case.compare(&[], &[&build(&case, CALLS, &[]), "100", "killed"]);
@@ -239,8 +247,9 @@ fn page_migrations_are_reported_or_said_to_be_unseen() {
     );
 
     let case = case.with("DOUBLE_MIGRATION_ERROR", "28");
+    assert_eq!(case.trace(&[&program, "1"])["warnings"], json!([]));
     let unified = case.build_as("unified", Compiler::Llvm19ForNvidia, "gpu/unified.c", &[]);
-    for words in [&[&program, "0", "managed"][..], &[&unified]] {
+    for words in [&[&program, "0", "managed"][..], &[&program, "0", "system"], &[&unified]] {
         let report = case.trace(words);
         assert_warns(&report, "cannot be seen");
         assert!(report["totals"]["kernels"] == 1 && report["totals"]["from_device"]["bytes"].is_null());

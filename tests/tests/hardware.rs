@@ -119,14 +119,15 @@ on_gpu! {
     }
 
     fn a_kill_loses_under_a_second_and_counts_it() {
-        let losses = [["0", "1"], ["0", "300"], ["200000", "1"], ["200000", "300"]].map(|[storm, queued]| {
+        let losses = [[0, 300, 1], [0, 15, 15], [200_000, 300, 1], [200_000, 300, 300]].map(|[storm, long, queued]: [u32; 3]| {
             let case = case();
-            assert_eq!(run(&mut case.tracing(&[], &[&program("killed"), storm, queued])).status.signal(), Some(libc::SIGKILL));
+            let words = [program("killed"), storm.to_string(), long.to_string(), queued.to_string()];
+            assert_eq!(run(&mut case.tracing(&[], &words)).status.signal(), Some(libc::SIGKILL));
             let report = case.report(TRACE);
-            let (kernels, lost) = (number(&report["totals"]["kernels"]), number(&report["lost_events"]));
-            assert_eq!(kernels + lost, 300.0 + storm.parse::<f64>().unwrap());
-            let work = 3000.0 - 10.0 * rows(&report, "kernels", json!({"name": "spin"})).first().map_or(0.0, |spin| number(&spin["count"]));
-            println!("  after a storm of {storm}, with {queued} queued: {lost} events lost, {work} ms of work");
+            let (kernels, lost) = (report["totals"]["kernels"].as_f64().unwrap_or(0.0), number(&report["lost_events"]));
+            let work = (lost - 1.0) * 3000.0 / f64::from(long);
+            println!("  a storm of {storm}, then {long} kernels, {queued} at a time: {lost} lost, {work} ms of finished work");
+            assert_eq!(kernels + lost, f64::from(storm + long));
             work
         });
         assert!(losses.iter().all(|work| *work < 1000.0));

@@ -76,16 +76,17 @@ impl Analysis {
         tally.sweep.finish();
 
         for notice in &catalog.notices {
-            self.lose(notice.unseen, notice.text.clone());
+            match notice.unseen {
+                Unseen::Migrations if tally.kernels.is_empty() || !tally.transfers.is_empty() => {}
+                unseen => self.lose(unseen, notice.text.clone()),
+            }
         }
         if unreadable > 0 || trace.damaged_bytes > 0 || trace.ending == Ending::Cut {
             let text = ending::damage(path, unreadable, trace.damaged_bytes, trace.ending == Ending::Cut);
             self.lose(Unseen::KernelsAndTransfers, text);
         }
-        // An empty copy gets no device event, so missing ones tell only after an abrupt end.
         let is_clean = matches!(trace.ending, Ending::Exit(_));
-        let unanswered =
-            tally.unanswered_kernels.max(0) + if is_clean { 0 } else { tally.unanswered_data.max(0) };
+        let unanswered = tally.unanswered_kernels.max(0) + tally.unanswered_data.max(0);
         self.report.lost_events += trace.lost_events.max(unanswered as u64).max(unreadable);
 
         let began = trace.chunks.first().map_or(catalog.process.started, |chunk| chunk.label.earliest);

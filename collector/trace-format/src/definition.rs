@@ -79,7 +79,8 @@ pub struct Site {
     pub api: String,
     /// The location that the compiler handed to the runtime.
     pub source: Option<Source>,
-    /// The calling code, innermost first.
+    /// The calling code, innermost first. The entry of the function that a frame called may stand
+    /// before that frame.
     pub frames: Vec<Frame>,
 }
 
@@ -133,6 +134,8 @@ pub struct Notice {
 pub enum Unseen {
     #[default]
     Nothing,
+    /// Worth telling only of a process that seems to have moved no data at all.
+    Migrations,
     Transfers,
     KernelsAndTransfers,
 }

@@ -84,10 +84,10 @@ macro_rules! coded {
 coded! {
     /// The device event that must follow a submission, by which a reader finds losses.
     Expects {
-        /// Any number of events: a graph launch, or a call that was captured or failed.
+        /// Any number of events: a graph launch, or a call that was captured or may do nothing.
         Unknown = 0,
         Kernel = 1,
-        /// A transfer or fill, unless it was empty.
+        /// A transfer or fill.
         Data = 2,
     }
 }

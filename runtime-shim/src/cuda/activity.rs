@@ -1,9 +1,8 @@
 //! The buffers in which CUPTI hands over the device's records.
 //!
 //! CUPTI keeps a buffer until all the work in it has finished, and a kill loses what it keeps.
-//! But each buffer costs the program some 50 µs. So the size follows the work: small for long
-//! kernels, large for a storm of short ones. When long kernels come while a large buffer is open,
-//! it is closed early.
+//! But each buffer costs the program some 50 µs. So a buffer is closed when it holds enough work,
+//! as judged by what each site's work took before, and is large only in a storm of short kernels.
 
 use super::records::{self, Work};
 use super::tracer::{self, Tracer};
@@ -15,24 +14,21 @@ use rustc_hash::FxHashMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
-/// The device time that one buffer should hold.
-const WORK_PER_BUFFER: Nanos = Nanos(200_000_000);
+/// The device time that one buffer may hold, in nanoseconds.
+const WORK_PER_BUFFER: u64 = 300_000_000;
 /// In bytes. A kernel's record has a little over 200.
-const SMALLEST: usize = 1 << 10;
-const USUAL: usize = 8 << 10;
+const SMALLEST: usize = 8 << 10;
 const LARGEST: usize = 1 << 20;
 const SPARES: usize = 4;
-/// Assumed of work from a site of which no record has come.
-const UNKNOWN_WORK: u64 = WORK_PER_BUFFER.0 / 8;
 /// Sites share the estimates beyond this number.
 const ESTIMATES: usize = 1 << 12;
 
 pub struct Buffers {
     /// That of the next buffer.
     size: AtomicUsize,
-    /// The device time that the open buffer may still take on, if it is a large one.
+    /// The device time that the open buffer may still take on.
     room: AtomicU64,
-    /// The latest duration of each site's work.
+    /// How long the work of each site's latest call took. Until that is known, it fills a buffer.
     estimates: Box<[AtomicU64]>,
     /// Zeroed, and already faulted in.
     spare: Mutex<Vec<Vec<u64>>>,
@@ -43,9 +39,9 @@ pub struct Buffers {
 impl Default for Buffers {
     fn default() -> Self {
         Self {
-            size: AtomicUsize::new(USUAL),
-            room: AtomicU64::new(u64::MAX),
-            estimates: (0..ESTIMATES).map(|_| AtomicU64::new(UNKNOWN_WORK)).collect(),
+            size: AtomicUsize::new(SMALLEST),
+            room: AtomicU64::new(WORK_PER_BUFFER),
+            estimates: (0..ESTIMATES).map(|_| AtomicU64::new(WORK_PER_BUFFER + 1)).collect(),
             spare: Mutex::default(),
             lent: Mutex::default(),
         }
@@ -57,13 +53,10 @@ impl Buffers {
     /// Threads that race here only blur an estimate.
     #[inline(always)]
     pub fn overflows_with(&self, site: SiteId) -> bool {
-        let room = self.room.load(Ordering::Relaxed).checked_sub(self.estimate(site).load(Ordering::Relaxed));
-        self.room.store(room.unwrap_or(u64::MAX), Ordering::Relaxed);
-        room.is_none()
-    }
-
-    pub fn start_small(&self) {
-        self.size.fetch_min(USUAL, Ordering::Relaxed);
+        let (room, work) = (self.room.load(Ordering::Relaxed), self.estimate(site).load(Ordering::Relaxed));
+        self.room
+            .store(if work > room { WORK_PER_BUFFER } else { room }.saturating_sub(work), Ordering::Relaxed);
+        work > room
     }
 
     #[inline(always)]
@@ -76,7 +69,7 @@ pub unsafe extern "C" fn on_request(buffer: *mut *mut u8, size: *mut usize, max_
     let lent = guarded(|| {
         let buffers = &tracer::get()?.buffers;
         let bytes = buffers.size.load(Ordering::Relaxed);
-        buffers.room.store(if bytes > USUAL { 2 * WORK_PER_BUFFER.0 } else { u64::MAX }, Ordering::Relaxed);
+
         let spare = lock(&buffers.spare).pop().filter(|spare| spare.len() * 8 >= bytes);
         let mut memory = spare.unwrap_or_else(|| vec![0; bytes / 8]);
         let address = memory.as_mut_ptr().cast::<u8>();
@@ -105,15 +98,16 @@ pub unsafe extern "C" fn on_complete(
                 work.extend(records::read(record));
             }
         }
-        let busy = work.iter().map(|work| work.event.duration).sum();
+
         tracer.joiner.deliver(&mut work);
-        for Work { event, .. } in &work {
-            tracer.buffers.estimate(event.site).store(event.duration.0, Ordering::Relaxed);
+        for of_call in work.chunk_by(|a, b| a.event.call == b.event.call) {
+            let took: Nanos = of_call.iter().map(|work| work.event.duration).sum();
+            tracer.buffers.estimate(of_call[0].event.site).store(took.0, Ordering::Relaxed);
         }
         count_dropped(tracer, context, stream);
 
         if valid > 0 {
-            tracer.buffers.size.store(next_size(size, valid, busy), Ordering::Relaxed);
+            tracer.buffers.size.store(next_size(size, valid), Ordering::Relaxed);
         }
         memory[..size / 8].fill(0);
         let mut spare = lock(&tracer.buffers.spare);
@@ -124,12 +118,10 @@ pub unsafe extern "C" fn on_complete(
     });
 }
 
-/// A buffer grows only while it keeps filling up, so that a few short kernels do not leave a large
-/// one open for the long kernels after them.
-fn next_size(size: usize, valid: usize, busy: Nanos) -> usize {
-    let for_the_work = (valid as u64 * WORK_PER_BUFFER.0 / busy.0.max(1)) as usize;
-    let for_the_rate = if valid + SMALLEST >= size { 4 * size } else { (2 * valid).max(USUAL) };
-    for_the_work.min(for_the_rate).clamp(SMALLEST, LARGEST).next_multiple_of(8)
+/// A buffer grows only while it keeps filling up, which limits the harm of a wrong estimate.
+fn next_size(size: usize, valid: usize) -> usize {
+    let is_full = valid + SMALLEST / 8 >= size;
+    if is_full { 4 * size } else { 2 * valid }.clamp(SMALLEST, LARGEST).next_multiple_of(8)
 }
 
 pub fn count_dropped(tracer: &Tracer, context: Handle, stream: u32) {

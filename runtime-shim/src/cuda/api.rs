@@ -6,9 +6,11 @@ use offscope_trace::event::{Memory, Startup};
 pub enum Role {
     Launch,
     GraphLaunch,
-    /// `waits`: the data has arrived when the call returns.
+    /// A copy or fill. `waits`: the data has arrived when the call returns. `sized`: the third
+    /// parameter is a size, and the device has work unless that is zero.
     Copy {
         waits: bool,
+        sized: bool,
     },
     /// A call with any number of device records.
     Batch,
@@ -32,6 +34,9 @@ pub enum Role {
     /// Timed, with nothing more to know.
     Other,
 }
+
+const SIZED: [&str; 6] =
+    ["cuMemcpyHtoD", "cuMemcpyDtoH", "cuMemcpyDtoD", "cuMemsetD8", "cuMemsetD16", "cuMemsetD32"];
 
 /// The function as programmers name it, without suffixes such as `_v2` and `_ptsz`, and its role.
 pub fn classify(symbol: &str) -> Option<(&str, Role)> {
@@ -71,9 +76,10 @@ pub fn classify(symbol: &str) -> Option<(&str, Role)> {
         _ if name.starts_with("cuStreamBeginCapture") => Role::BeginCapture,
         _ if name.starts_with("cuStreamEndCapture") => Role::EndCapture,
         _ if name.starts_with("cuMemcpy") && name.contains("Batch") => Role::Batch,
-        _ if name.starts_with("cuMemcpy") || name.starts_with("cuMemset") => {
-            Role::Copy { waits: name == "cuMemcpyDtoH" }
-        }
+        _ if name.starts_with("cuMemcpy") || name.starts_with("cuMemset") => Role::Copy {
+            waits: name == "cuMemcpyDtoH",
+            sized: (is_wide || name.ends_with("Async")) && SIZED.contains(&name.trim_end_matches("Async")),
+        },
         _ => return None,
     };
     Some((name, role))

@@ -74,7 +74,7 @@ unsafe fn on_resource(tracer: &Tracer, id: u32, data: *const CUpti_ResourceData)
         CUPTI_CBID_RESOURCE_CU_INIT_FINISHED => recorder::startup_since(tracer.began, Startup::Runtime),
         CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING => drop(UNLOADS.fetch_add(1, Ordering::Relaxed)),
         // SAFETY: the data names the context.
-        _ => tracer.counters.iter().for_each(|counters| counters.release(Some(unsafe { (*data).context }))),
+        _ => tracer.counters.iter().for_each(|counters| counters.release(unsafe { (*data).context })),
     }
 }
 
@@ -87,22 +87,24 @@ fn enter(tracer: &'static Tracer, id: u32, name: &str, role: Role, data: &CUpti_
     if role == Role::BeginCapture {
         tracer.captures.fetch_add(1, Ordering::Relaxed);
     }
-    let capturing = tracer.captures.load(Ordering::Relaxed) > 0;
     let turn = match (&tracer.counters, role) {
-        (Some(counters), Role::Launch | Role::GraphLaunch) => {
-            Some(counters.take_turn(tracer, data, role == Role::Launch && !capturing))
+        (Some(counters), Role::Launch | Role::GraphLaunch | Role::BeginCapture) => {
+            counters.take_turn(tracer, data, role == Role::Launch)
         }
         _ => None,
     };
+    let capturing = tracer.is_capturing();
     let note = thread::with(|thread| {
+        // SAFETY: it is asked for only where the role says that the parameter is there.
+        let size = || unsafe { *data.functionParams.cast::<usize>().add(2) };
         let expects = match role {
             Role::Launch if !capturing => Expects::Kernel,
-            Role::Copy { .. } if !capturing => Expects::Data,
+            Role::Copy { sized: true, .. } if !capturing && size() > 0 => Expects::Data,
             _ => Expects::Unknown,
         };
         let mut cause = Cause {
             thread: thread.writer.thread,
-            single: expects != Expects::Unknown,
+            single: expects == Expects::Kernel,
             counted: turn.as_ref().is_some_and(Turn::counts),
             ..Cause::default()
         };
@@ -131,7 +133,7 @@ fn enter(tracer: &'static Tracer, id: u32, name: &str, role: Role, data: &CUpti_
     if let Some(cause) = note.flatten() {
         tracer.joiner.note(Note::Submitted(data.correlationId, cause));
         if !capturing && tracer.buffers.overflows_with(cause.site) {
-            tracer.close_buffer();
+            tracer.fetch();
         }
     }
 }
@@ -174,13 +176,20 @@ fn site(state: &mut State, id: u32, name: &str) -> SiteId {
         state.paths = Paths::default();
     }
     state.paths.identify(id, |return_addresses| {
-        let frames =
-            return_addresses.iter().filter_map(|address| Some((modules::containing(*address)?, address - 1)));
-        let is_tracing = |(module, address): &(modules::Loaded, usize)| {
+        // A function that was called and has no frame has jumped on, and may be the one that matters.
+        let frames = return_addresses.iter().filter_map(|address| {
+            let module = modules::containing(*address)?;
+            let callee =
+                module.callee(*address).and_then(|entry| Some((modules::containing(entry)?, entry, false)));
+            Some(callee.into_iter().chain([(module, address - 1, true)]))
+        });
+        let is_tracing = |(module, address, _): &(modules::Loaded, usize, bool)| {
             module.is_named("libcupti") || module.is_named("libcuda.") || modules::is_ours(*address)
         };
-        let frames =
-            frames.skip_while(is_tracing).map(|(module, address)| recorder::frame(&module, address, true));
+        let frames = frames
+            .flatten()
+            .skip_while(is_tracing)
+            .map(|(module, address, at_call)| recorder::frame(&module, address, at_call));
         recorder::site(Site { api: name.to_owned(), source: None, frames: frames.collect() })
     })
 }
@@ -225,6 +234,9 @@ fn leave(tracer: &Tracer, role: Role, data: &CUpti_CallbackData) {
     }
     if succeeded && let Some(covers) = covered_by(tracer, role, data) {
         tracer.joiner.note(Note::Waited(Wait { thread, start: open.start, end, covers }));
+        if tracer.has_finished() {
+            tracer.fetch();
+        }
     }
 }
 
@@ -263,7 +275,7 @@ unsafe fn outcome(tracer: &Tracer, role: Role, params: *const u64) -> Kind {
 #[inline(always)]
 fn covered_by(tracer: &Tracer, role: Role, data: &CUpti_CallbackData) -> Option<Covers> {
     match role {
-        Role::Copy { waits: true } => Some(Covers::Call(data.correlationId)),
+        Role::Copy { waits: true, .. } => Some(Covers::Call(data.correlationId)),
         Role::ContextWait => {
             // SAFETY: the later version of the function has one parameter: a context, or null for the current.
             let named = unsafe {

@@ -24,22 +24,26 @@ pub struct Counters {
     /// In lower case.
     kernel: String,
     launches: RangeInclusive<u64>,
-    profilers: Mutex<Profilers>,
+    /// By symbol, the launches so far. None for a kernel that is not counted.
+    launched: Mutex<FxHashMap<String, Option<u64>>>,
+    /// By context. None once counting has been given up for good.
+    contexts: Mutex<Option<FxHashMap<usize, &'static Mutex<Profiler>>>>,
 }
 
 #[derive(Default)]
-struct Profilers {
-    /// By context. None where counting has failed.
-    sessions: FxHashMap<usize, Option<(Session, Vec<NameId>)>>,
-    /// By symbol. None for a kernel that is not counted.
-    launches: FxHashMap<String, Option<u64>>,
+enum Profiler {
+    #[default]
+    Unopened,
+    Open(Session, Vec<NameId>),
+    Failed,
+    /// No turns are given any more.
+    Closed,
 }
 
-/// One launch's hold on the GPU: another thread's kernel would be counted in its place.
+/// One call's hold on its context: another thread's kernel would be counted in its place.
 pub struct Turn {
-    profilers: MutexGuard<'static, Profilers>,
-    /// The context in which counting has started.
-    counting: Option<usize>,
+    profiler: MutexGuard<'static, Profiler>,
+    counting: bool,
 }
 
 impl Counters {
@@ -52,43 +56,50 @@ impl Counters {
             metrics,
             kernel: setting(settings::COUNTERS_KERNEL).unwrap_or_default().trim().to_lowercase(),
             launches: launches.inspect_err(|error| complain(error)).ok()?,
-            profilers: Mutex::default(),
+            launched: Mutex::default(),
+            contexts: Mutex::new(Some(FxHashMap::default())),
         })
     }
 
-    pub fn take_turn(&'static self, tracer: &Tracer, launch: &CUpti_CallbackData, countable: bool) -> Turn {
+    pub fn take_turn(&self, tracer: &Tracer, call: &CUpti_CallbackData, is_launch: bool) -> Option<Turn> {
         let _unnoticed = Unnoticed::new();
-        let mut profilers = lock(&self.profilers);
+        let of_context = *lock(&self.contexts)
+            .as_mut()?
+            .entry(call.context as usize)
+            .or_insert_with(|| Box::leak(Box::default()));
+        let mut profiler =
+            Some(lock(of_context)).filter(|profiler| !matches!(**profiler, Profiler::Closed))?;
         // SAFETY: for a launch, CUPTI names the kernel in a C string or not at all.
-        let wanted = countable
-            && unsafe { os::text(launch.symbolName) }
-                .is_some_and(|symbol| self.wants(&mut profilers, &symbol));
-        let context = launch.context as usize;
-        let counting = wanted.then(|| {
-            let began = Clock::get().now();
-            let is_first = !profilers.sessions.contains_key(&context);
-            let slot = profilers.sessions.entry(context).or_insert_with(|| {
-                self.open(tracer, launch.context).inspect_err(|error| complain(error)).ok()
-            });
-            let started = slot.as_mut()?.0.start().inspect_err(|error| complain(error)).ok();
-            slot.take_if(|_| started.is_none());
-            if is_first {
-                recorder::startup_since(began, Startup::Counters);
+        let symbol = || unsafe { os::text(call.symbolName) };
+        let wanted =
+            is_launch && !tracer.is_capturing() && symbol().is_some_and(|symbol| self.wants(&symbol));
+        if wanted {
+            let began = matches!(*profiler, Profiler::Unopened).then(|| Clock::get().now());
+            if let Err(error) = self.start(&mut profiler, tracer, call.context) {
+                complain(&error);
+                *profiler = Profiler::Failed;
             }
-            started.map(|()| context)
-        });
-        Turn { profilers, counting: counting.flatten() }
+            began.inspect(|began| recorder::startup_since(*began, Startup::Counters));
+        }
+        Some(Turn { counting: wanted && matches!(*profiler, Profiler::Open(..)), profiler })
     }
 
-    /// Ends the session of a context that is going away, or all sessions.
-    pub fn release(&self, context: Option<Handle>) {
-        lock(&self.profilers)
-            .sessions
-            .retain(|key, _| context.is_some_and(|context| context as usize != *key));
+    /// Ends the session of a context that is going away.
+    pub fn release(&self, context: Handle) {
+        let of_context =
+            lock(&self.contexts).as_ref().and_then(|contexts| contexts.get(&(context as usize)).copied());
+        of_context.inspect(|profiler| *lock(profiler) = Profiler::Unopened);
     }
 
-    fn wants(&self, profilers: &mut Profilers, symbol: &str) -> bool {
-        let count = profilers.launches.entry(symbol.to_owned()).or_insert_with(|| {
+    /// Waits for the turns that are held, and gives no more.
+    pub fn close(&self) {
+        let contexts = lock(&self.contexts).take();
+        contexts.into_iter().flatten().for_each(|(_, profiler)| *lock(profiler) = Profiler::Closed);
+    }
+
+    fn wants(&self, symbol: &str) -> bool {
+        let mut launched = lock(&self.launched);
+        let count = launched.entry(symbol.to_owned()).or_insert_with(|| {
             let names = [symbol.to_lowercase(), offscope_trace::names::kernel(symbol).name.to_lowercase()];
             // A collective's kernel waits for its peers, and would never end if it ran alone.
             let is_collective = names[0].contains("nccl") || names[0].contains("nvshmem");
@@ -100,32 +111,37 @@ impl Counters {
         })
     }
 
-    fn open(&self, tracer: &Tracer, context: Handle) -> Result<(Session, Vec<NameId>), Box<dyn Error>> {
-        let mut device = 0;
-        // SAFETY: the context is in use, and its session is released before it is destroyed.
-        let session = unsafe {
-            tracer.cupti.cuptiGetDeviceId(context, &mut device)?;
-            Session::new(tracer.cupti, context, profiler::plan_for(tracer.cupti, device, &self.metrics)?)?
-        };
-        let names = session.plan.names().map(|name| recorder::name(&name)).collect();
-        Ok((session, names))
+    fn start(&self, profiler: &mut Profiler, tracer: &Tracer, context: Handle) -> Result<(), Box<dyn Error>> {
+        if matches!(profiler, Profiler::Unopened) {
+            let mut device = 0;
+            // SAFETY: the context is in use, and its session is released before it is destroyed.
+            let session = unsafe {
+                tracer.cupti.cuptiGetDeviceId(context, &mut device)?;
+                Session::new(tracer.cupti, context, profiler::plan_for(tracer.cupti, device, &self.metrics)?)?
+            };
+            let names = session.plan.names().map(|name| recorder::name(&name)).collect();
+            *profiler = Profiler::Open(session, names);
+        }
+        if let Profiler::Open(session, _) = profiler {
+            session.start()?;
+        }
+        Ok(())
     }
 }
 
 impl Turn {
     pub fn counts(&self) -> bool {
-        self.counting.is_some()
+        self.counting
     }
 
     pub fn finish(mut self) -> Option<Readings> {
         let _unnoticed = Unnoticed::new();
-        let slot = self.profilers.sessions.get_mut(&self.counting?)?;
-        let (session, names) = slot.as_mut()?;
+        let Profiler::Open(session, names) = &mut *self.profiler else { return None };
         match session.stop() {
             Ok(values) => Some(names.iter().copied().zip(values?).collect()),
             Err(error) => {
                 complain(&error);
-                *slot = None;
+                *self.profiler = Profiler::Failed;
                 None
             }
         }

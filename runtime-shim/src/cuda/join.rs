@@ -130,7 +130,7 @@ impl Ledger {
             let cause = work.correlation.and_then(|correlation| self.cause(correlation)).unwrap_or_default();
             self.attribute(work, &cause);
             let (Work { event, context, .. }, correlation) = (&*work, work.correlation.unwrap_or(0));
-            if cause.counted && matches!(event.kind, Kind::Kernel(_)) {
+            if cause.counted {
                 self.pair(correlation, Half::Record(*event, cause));
             } else if event.start == Nanos(0) {
                 recorder::lose(1);

@@ -12,7 +12,7 @@ use crate::{openmp, recorder};
 use cupti_sys::driver::Driver;
 use cupti_sys::ffi::*;
 use cupti_sys::{Cupti, Status};
-use offscope_trace::definition::{Definition, Device, Limits, Unseen};
+use offscope_trace::definition::{Definition, Device, Limits, Notice, Unseen};
 use offscope_trace::settings;
 use offscope_trace::units::{DeviceId, Nanos};
 use std::error::Error;
@@ -46,8 +46,9 @@ pub struct Tracer {
     pub no_migrations: OnceLock<Status>,
     prepared: Once,
     subscriber: AtomicUsize,
-    /// Locked to flush or stop.
-    running: Mutex<bool>,
+    finished: AtomicBool,
+    /// Makes `exit` wait for a flush in progress.
+    flushing: Mutex<()>,
 }
 
 static TRACER: PerProcess<Tracer> = PerProcess::new();
@@ -105,7 +106,8 @@ fn start() -> Result<(), Box<dyn Error>> {
         no_migrations: OnceLock::new(),
         prepared: Once::new(),
         subscriber: AtomicUsize::new(subscriber as usize),
-        running: Mutex::new(true),
+        finished: AtomicBool::new(false),
+        flushing: Mutex::new(()),
     });
     tracer.enable(subscriber).inspect_err(|_| tracer.withdraw())?;
 
@@ -117,8 +119,8 @@ fn start() -> Result<(), Box<dyn Error>> {
     std::thread::Builder::new().name("offscope".into()).spawn(move || {
         loop {
             std::thread::sleep(FLUSH_PERIOD);
-            let running = lock(&tracer.running);
-            if !*running {
+            let _turn = lock(&tracer.flushing);
+            if tracer.has_finished() {
                 break;
             }
             tracer.flush(0);
@@ -207,6 +209,8 @@ impl Tracer {
             }
             if let Err(status) = self.enable_migrations() {
                 let _ = self.no_migrations.set(status);
+                let text = format!("no copies were seen. If the program uses unified or managed memory, its page migrations cannot be seen here: {status}");
+                recorder::define_later(Definition::Notice(Notice { text, unseen: Unseen::Migrations }));
             }
         });
     }
@@ -241,27 +245,27 @@ impl Tracer {
         });
     }
 
-    /// A flush ends the open buffer, even where it cannot deliver it.
+    /// Fetches the work that has finished. That also closes the open buffer, delivered or not.
     #[cold]
-    pub fn close_buffer(&self) {
+    pub fn fetch(&self) {
         let _unnoticed = Unnoticed::new();
-        if let Ok(running) = self.running.try_lock()
-            && *running
-        {
-            self.flush(0);
-        }
-        self.buffers.start_small();
+        let _turn = lock(&self.flushing);
+        self.flush(0);
+    }
+
+    /// Whether the exit handler has run, after which nothing else fetches records.
+    #[inline(always)]
+    pub fn has_finished(&self) -> bool {
+        self.finished.load(Ordering::Relaxed)
     }
 
     /// Fetches the last records. Work that is still running is not waited for, and counts as lost.
-    /// Returns whether the tracer was running.
-    pub fn finish(&self) -> bool {
+    pub fn finish(&self) {
         let _unnoticed = Unnoticed::new();
-        let was_running = std::mem::replace(&mut *lock(&self.running), false);
-        if was_running {
+        let _turn = lock(&self.flushing);
+        if !self.finished.swap(true, Ordering::Relaxed) {
             self.flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
         }
-        was_running
     }
 
     /// Leaves CUPTI as it was found.
@@ -270,6 +274,8 @@ impl Tracer {
         if subscriber == 0 {
             return;
         }
+        // First, since a launch that holds its turn needs its exit callback to give it back.
+        self.counters.iter().for_each(Counters::close);
         // SAFETY: the subscriber is ours.
         unsafe {
             for kind in KINDS.into_iter().chain([CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER]) {
@@ -279,7 +285,11 @@ impl Tracer {
         }
         self.finish();
         self.promise_zeroed_buffers(false);
-        self.counters.iter().for_each(|counters| counters.release(None));
+    }
+
+    #[inline(always)]
+    pub fn is_capturing(&self) -> bool {
+        self.captures.load(Ordering::Relaxed) > 0
     }
 
     pub fn is_subscribed(&self) -> bool {

@@ -1,10 +1,9 @@
-// driver_calls LAUNCHES [managed|killed|overlapped]: a program for the test double of the driver,
-// where a function's handle is its name.
+// driver_calls LAUNCHES [managed|system|late|killed|overlapped]: a program for the test double of
+// the driver, where a function's handle is its name.
 #include <cuda.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define LAUNCH(name, stream) cuLaunchKernel((CUfunction)name, 1024, 1, 1, 256, 1, 1, 0, stream, NULL, NULL)
 enum { BYTES = 32 << 20 };
@@ -13,18 +12,21 @@ __attribute__((noinline)) static int helper(CUstream stream) {
   return 1 + LAUNCH("_ZN4demo5scaleIfEEvPT_", stream); // @helper
 }
 
+static CUdeviceptr memory;
+
+static void fill_late(void) { cuMemsetD8(memory, 0, 64), cuCtxSynchronize(); }
+
 int main(int argc, char **argv) {
   const char *mode = argc > 2 ? argv[2] : "";
   CUstream stream, other;
-  CUdeviceptr memory, managed;
+  CUdeviceptr managed;
   void *pinned, *pageable = calloc(BYTES, 1);
+  if (!strcmp(mode, "late")) atexit(fill_late);
   cuInit(0);
   cuStreamCreate(&stream, 0), cuStreamCreate(&other, 0);
   cuMemAlloc(&memory, BYTES), cuMemAllocHost(&pinned, BYTES);
-  if (!strcmp(mode, "managed")) {
-    cuMemAllocManaged(&managed, 8192, CU_MEM_ATTACH_GLOBAL);
-    return LAUNCH("touch", stream) || cuCtxSynchronize();
-  }
+  if (!strcmp(mode, "managed")) cuMemAllocManaged(&managed, 8192, CU_MEM_ATTACH_GLOBAL);
+  if (!strcmp(mode, "managed") || !strcmp(mode, "system")) return LAUNCH("touch", stream) || cuCtxSynchronize();
 
   cuMemcpyHtoDAsync(memory, pageable, BYTES, stream); // @upload
   for (int i = 0; i < atoi(argv[1]); i++) {

@@ -1,5 +1,7 @@
 // Known numbers of launches and bytes. With an argument, it prints what CUDA itself measures.
 #include "common.cuh"
+#include <string.h>
+#include <unistd.h>
 
 constexpr int N = 1 << 24;
 
@@ -15,7 +17,8 @@ template <typename T> __global__ void scale(T *data, T factor) {
 static __global__ void increment(float *data) { data[blockIdx.x * blockDim.x + threadIdx.x] += 1; }
 
 int main(int argc, char **) {
-  float *pageable = (float *)calloc(N, 4), *pinned, *a, *b, spin_ms, copy_ms;
+  float *pageable = (float *)malloc(N * 4), *pinned, *a, *b, spin_ms, copy_ms;
+  explicit_bzero(pageable, N * 4);
   cudaStream_t stream;
   cudaEvent_t marks[3];
   CHECK(cudaMalloc(&a, N * 4));
@@ -48,6 +51,7 @@ int main(int argc, char **) {
   CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
   CHECK(cudaMemcpyAsync(b, a, 4096, cudaMemcpyDeviceToDevice, stream));
   empty<<<1, 1, 0, stream>>>();
+  usleep(250000); // The tracer's own thread must not spoil a capture.
   CHECK(cudaStreamEndCapture(stream, &graph));
   CHECK(cudaGraphInstantiate(&executable, graph, 0));
   for (int i = 0; i < 4; i++)

@@ -20,7 +20,7 @@ int main() {
   launch_from_threads();
   CHECK(cudaDeviceReset());
   launch_from_threads();
-  if (fork() == 0) _exit(0);
+  if (fork() == 0) exit(0);
   wait(nullptr);
   atexit([] {
     spin<<<1, 1>>>(1000);
