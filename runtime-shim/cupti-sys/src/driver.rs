@@ -2,19 +2,7 @@
 
 use cudarc::driver::result::{self, device};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
-
-/// All figures after the first two are for one multiprocessor.
-#[derive(Clone, Debug)]
-pub struct Device {
-    pub name: String,
-    pub multiprocessors: u32,
-    pub warp_size: u32,
-    pub threads: u32,
-    pub blocks: u32,
-    pub registers: u32,
-    pub shared_bytes: u32,
-    pub reserved_shared_bytes: u32,
-}
+use offscope_trace::definition::{Device, Limits};
 
 /// Proof that the driver's library is there: cudarc panics without it.
 pub struct Driver(());
@@ -60,8 +48,7 @@ fn describe(ordinal: i32) -> Option<Device> {
     let handle = device::get(ordinal).ok()?;
     // SAFETY: the handle is the driver's own.
     let get = |attribute| unsafe { device::get_attribute(handle, attribute) }.ok().map(|value| value as u32);
-    Some(Device {
-        name: device::get_name(handle).ok()?,
+    let limits = Limits {
         multiprocessors: get(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
         warp_size: get(Attribute::CU_DEVICE_ATTRIBUTE_WARP_SIZE)?,
         threads: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
@@ -69,5 +56,6 @@ fn describe(ordinal: i32) -> Option<Device> {
         registers: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR)?,
         shared_bytes: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)?,
         reserved_shared_bytes: get(Attribute::CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK)?,
-    })
+    };
+    Some(Device { name: device::get_name(handle).ok()?, limits: Some(limits) })
 }

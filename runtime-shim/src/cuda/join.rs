@@ -15,8 +15,9 @@ use std::ffi::CStr;
 use std::sync::Mutex;
 
 const QUEUED_NOTES: usize = 1 << 14;
-/// A cause is kept until at least this many others are waiting for their records too.
-const KEPT_CAUSES: usize = 50_000;
+/// The least numbers of causes kept that await their first record, and that may get more.
+const AWAITING: usize = 400_000;
+const ANSWERED: usize = 7_000;
 
 /// What a driver call knew of the work that it submitted.
 #[derive(Clone, Copy, Default)]
@@ -96,11 +97,32 @@ enum Half {
     Readings(Nanos, Option<Readings>),
 }
 
+/// The latest `KEPT` causes at least, and twice as many at most. Some never get a record.
+#[derive(Default)]
+struct Recent<const KEPT: usize> {
+    newer: FxHashMap<u32, Cause>,
+    older: FxHashMap<u32, Cause>,
+}
+
+impl<const KEPT: usize> Recent<KEPT> {
+    fn put(&mut self, correlation: u32, cause: Cause) {
+        if self.newer.len() == KEPT {
+            std::mem::swap(&mut self.newer, &mut self.older);
+            self.newer.clear();
+        }
+        self.newer.insert(correlation, cause);
+    }
+
+    fn take(&mut self, correlation: u32) -> Option<Cause> {
+        self.newer.remove(&correlation).or_else(|| self.older.remove(&correlation))
+    }
+}
+
 #[derive(Default)]
 struct Ledger {
     writer: Option<Writer>,
-    causes: FxHashMap<u32, Cause>,
-    older_causes: FxHashMap<u32, Cause>,
+    awaiting: Recent<AWAITING>,
+    answered: Recent<ANSWERED>,
     waits: Waits,
     halves: FxHashMap<u32, Half>,
     names: FxHashMap<Box<[u8]>, NameId>,
@@ -110,13 +132,7 @@ struct Ledger {
 impl Ledger {
     fn enter(&mut self, note: Note) {
         match note {
-            Note::Submitted(correlation, cause) => {
-                if self.causes.len() == KEPT_CAUSES {
-                    std::mem::swap(&mut self.causes, &mut self.older_causes);
-                    self.causes.clear();
-                }
-                self.causes.insert(correlation, cause);
-            }
+            Note::Submitted(correlation, cause) => self.awaiting.put(correlation, cause),
             Note::Waited(wait) => self.waits.add(wait),
             Note::Counted(correlation, returned, readings) => {
                 self.pair(correlation, Half::Readings(returned, readings))
@@ -155,12 +171,11 @@ impl Ledger {
     }
 
     fn cause(&mut self, correlation: u32) -> Option<Cause> {
-        [&mut self.causes, &mut self.older_causes].into_iter().find_map(|causes| {
-            match causes.get(&correlation)? {
-                cause if cause.single => causes.remove(&correlation),
-                cause => Some(*cause),
-            }
-        })
+        let cause = self.awaiting.take(correlation).or_else(|| self.answered.take(correlation))?;
+        if !cause.single {
+            self.answered.put(correlation, cause);
+        }
+        Some(cause)
     }
 
     fn attribute(&mut self, work: &mut Work, cause: &Cause) {

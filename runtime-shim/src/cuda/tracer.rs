@@ -12,7 +12,7 @@ use crate::{openmp, recorder};
 use cupti_sys::driver::Driver;
 use cupti_sys::ffi::*;
 use cupti_sys::{Cupti, Status};
-use offscope_trace::definition::{Definition, Device, Limits, Notice, Unseen};
+use offscope_trace::definition::{Definition, Notice, Unseen};
 use offscope_trace::settings;
 use offscope_trace::units::{DeviceId, Nanos};
 use std::error::Error;
@@ -186,26 +186,7 @@ impl Tracer {
             for (ordinal, device) in
                 (0..).zip(Driver::load().map(|driver| driver.devices()).unwrap_or_default())
             {
-                let cupti_sys::driver::Device {
-                    name,
-                    multiprocessors,
-                    warp_size,
-                    threads,
-                    blocks,
-                    registers,
-                    shared_bytes,
-                    reserved_shared_bytes,
-                } = device;
-                let limits = Some(Limits {
-                    multiprocessors,
-                    warp_size,
-                    threads,
-                    blocks,
-                    registers,
-                    shared_bytes,
-                    reserved_shared_bytes,
-                });
-                recorder::define_later(Definition::Device(DeviceId::cuda(ordinal), Device { name, limits }));
+                recorder::define_later(Definition::Device(DeviceId::cuda(ordinal), device));
             }
             if let Err(status) = self.enable_migrations() {
                 let _ = self.no_migrations.set(status);
