@@ -71,7 +71,7 @@ fn constructs(case: &Case, tools: &[Tool], program: &str, count: usize, threads:
     );
     heading(
         &title,
-        &["Tool", "Added time per construct", "Added CPU time", "Added memory", "On disk per construct"],
+        &["Tool", "Added time per construct", "Added CPU time", "Added memory", "Most on disk per construct"],
     );
     for (index, tool) in tools.iter().enumerate().skip(1) {
         let added = |figure| each(index, figure) - each(0, figure);
@@ -83,7 +83,7 @@ fn constructs(case: &Case, tools: &[Tool], program: &str, count: usize, threads:
         println!(
             "| {} | {wall:.0} ns | {cpu:.0} ns | {memory:.1} MiB | {:.1} B |",
             tool.name,
-            each(index, |sample| sample.disk_bytes)
+            samples[index].quantile(1.0, |sample| sample.disk_bytes) / count as f64
         );
     }
 }

@@ -367,6 +367,7 @@ fn doctor_says_which_cupti_it_found() {
 }
 
 #[test]
+#[ignore = "needs the records that the bundle captures on an NVIDIA GPU"]
 fn records_from_a_real_h100_are_replayed() {
     let case = case();
     let replay = build(&case, "../doubles/replay.c", &[]);
