@@ -4,9 +4,11 @@ use crate::measure::{OUTPUT, Sample, Tool, compare, heading, measure, peer};
 use offscope_tests::case::Case;
 use offscope_tests::compile::{Compiler, compile};
 use offscope_tests::json::number;
+use offscope_tests::perfetto::Export;
 
 const ROUNDS: usize = 11;
 const CONSTRUCTS: usize = 200_000;
+const EXPORT: &str = "run.pftrace";
 
 pub fn run() {
     let case = Case::default();
@@ -42,22 +44,47 @@ pub fn run() {
         println!("| {name} | {:.1} ms | {:.1} ms |", times[0], times[1] - times[0]);
     }
 
-    heading("offscope report, best of 3", &["Events", "Threads", "Events a second", "Peak memory"]);
+    perfetto(&case, &all[4], &tiny);
+
+    heading(
+        "offscope report and export, best of 3",
+        &["Events", "Threads", "Report: events a second", "Memory", "Export: slices a second", "Memory"],
+    );
     for (count, threads) in
         [(CONSTRUCTS, 1), (10 * CONSTRUCTS, 1), (100 * CONSTRUCTS, 1), (10 * CONSTRUCTS, 16)]
     {
         compare(&case, &ours[1..], &[&tiny, &count.to_string(), &threads.to_string()], 1);
-        let events = number(&case.report(OUTPUT)["events"]);
-        let best = [(); 3]
-            .map(|()| measure(&mut case.offscope(&["report", OUTPUT])))
-            .into_iter()
-            .min_by(|a, b| a.wall_ns.total_cmp(&b.wall_ns))
-            .unwrap();
+        let report = case.report(OUTPUT);
+        let events = number(&report["events"]);
+        // On the host plugin a kernel is two slices: its launch, and its work.
+        let slices = events + number(&report["totals"]["kernels"]);
+        let rates = [(events, &["report", OUTPUT][..]), (slices, &["export", OUTPUT, "-o", EXPORT])].map(
+            |(items, arguments)| {
+                let tries = [(); 3].map(|()| measure(&mut case.offscope(arguments)));
+                let best = tries.into_iter().min_by(|a, b| a.wall_ns.total_cmp(&b.wall_ns)).unwrap();
+                format!("{:.1} million | {:.0} MiB", items / best.wall_ns * 1e3, best.peak_mib)
+            },
+        );
+        println!("| {:.1} million | {threads} | {} |", events / 1e6, rates.join(" | "));
+    }
+}
+
+fn perfetto(case: &Case, profile: &Tool, program: &str) {
+    heading(&format!("{CONSTRUCTS} constructs in Perfetto"), &["File", "Size", "Slices", "Time to load"]);
+    for (tool, file) in [(&Tool::offscope(), EXPORT.to_owned()), (profile, format!("{OUTPUT}/profile.json"))]
+    {
+        compare(case, std::slice::from_ref(tool), &[program, &CONSTRUCTS.to_string(), "1"], 1);
+        if file == EXPORT {
+            measure(&mut case.offscope(&["export", OUTPUT, "-o", EXPORT]));
+        }
+        let export = Export(case.path(&file));
+        let loaded = measure(export.command().arg("SELECT count(*) FROM slice"));
+        let megabytes = export.0.metadata().unwrap().len() as f64 / 1e6;
         println!(
-            "| {:.1} million | {threads} | {:.0} million | {:.0} MiB |",
-            events / 1e6,
-            events / best.wall_ns * 1e3,
-            best.peak_mib
+            "| {} | {megabytes:.1} MB | {} | {:.1} s |",
+            tool.name,
+            loaded.printed,
+            loaded.wall_ns / 1e9
         );
     }
 }

@@ -40,6 +40,10 @@ impl Catalog {
         self.names.get(&id).map(String::as_str)
     }
 
+    pub fn names(&self) -> impl Iterator<Item = (NameId, &str)> {
+        self.names.iter().map(|(id, text)| (*id, text.as_str()))
+    }
+
     /// The one id of a device that several runtimes number.
     #[inline]
     pub fn device(&self, id: DeviceId) -> DeviceId {

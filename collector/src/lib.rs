@@ -1,15 +1,21 @@
 //! Reads offscope's traces, and says what they mean.
 //!
 //! [`run`] finds the files, [`catalog`] and [`symbols`] give meaning to their ids, [`analysis`]
-//! goes through the events, and [`report`] holds and prints the result.
+//! goes through the events, and [`report`] holds and prints the result. [`export`] draws them for
+//! Perfetto. Both keep to a [`selection`].
 
 #![forbid(unsafe_code)]
 
 pub mod analysis;
+mod backlog;
 mod binary;
 pub mod catalog;
+mod ending;
+pub mod export;
+mod process;
 pub mod report;
 pub mod run;
+pub mod selection;
 pub mod symbols;
 
 use std::path::PathBuf;
@@ -24,6 +30,10 @@ pub enum Error {
     NotAFolder(PathBuf),
     #[error("cannot read {}", path.display())]
     Trace { path: PathBuf, source: offscope_trace::reader::Error },
+    #[error("{0}")]
+    Selection(String),
+    #[error(transparent)]
+    Write(std::io::Error),
 }
 
 #[cfg(test)]

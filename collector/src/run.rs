@@ -34,6 +34,14 @@ impl Run {
         })
     }
 
+    /// Whether a file, by its canonical path, is one of the run's.
+    pub fn holds(&self, file: &Path) -> bool {
+        let is_ours = file.extension().is_some_and(|extension| {
+            [folder::EVENTS_EXTENSION, folder::LIVE_EXTENSION, "json"].iter().any(|ours| extension == *ours)
+        });
+        is_ours && file.parent() == self.path.canonicalize().ok().as_deref()
+    }
+
     /// The size of the events files.
     pub fn bytes(&self) -> u64 {
         self.processes.iter().filter_map(|path| path.metadata().ok()).map(|metadata| metadata.len()).sum()

@@ -5,4 +5,5 @@ pub mod compile;
 pub mod json;
 pub mod oracle;
 pub mod paths;
+pub mod perfetto;
 pub mod timeline;

@@ -5,6 +5,7 @@ use offscope_tests::compile::{Compiler, compile, llvm_19_libraries, nvcc};
 use offscope_tests::json::{assert_warns, number, row, rows};
 use offscope_tests::oracle::{Totals, line};
 use offscope_tests::paths::{checkout, tool};
+use offscope_tests::perfetto::Export;
 use offscope_tests::timeline::{assert_causal, events};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
@@ -67,6 +68,7 @@ fn openmp_work_joins_its_construct_and_counts_once() {
     assert_eq!(report["totals"]["device_to_device"]["bytes"], 32);
     row(&report, "devices", json!({}));
     row(&report, "devices", json!({"name": "test double", "kernels": 14}));
+    Export::checked(&case, TRACE, &[]);
     assert_eq!(report["warnings"], json!([]));
 }
 
@@ -157,6 +159,8 @@ fn pageable_and_unoverlapped_copies_are_found() {
     let case = case.with("DOUBLE_KERNEL_NS", "300000000");
     let report = case.trace(&[&program, "0", "overlapped"]);
     assert!(!found(&report, "no_overlap").contains(&download));
+    let streams = "SELECT count(DISTINCT t.name) FROM slice s JOIN track t ON s.track_id = t.id WHERE t.name GLOB 'Stream *'";
+    assert_eq!(Export::checked(&case, TRACE, &[]).number(streams), 2);
     assert!(
         number(&report["devices"][0]["busy_ns"])
             < 300e6 + number(&report["totals"]["from_device"]["total_ns"])
@@ -209,6 +213,11 @@ fn dropped_records_count_as_lost() {
     assert_eq!(
         (&report["totals"]["kernels"], &report["lost_events"], &report["complete"]),
         (&json!(270), &json!(30), &json!(false))
+    );
+    assert_eq!(
+        Export::checked(&case, TRACE, &[])
+            .number("SELECT count(*) FROM slice WHERE name GLOB '30 events were lost*'"),
+        1
     );
 }
 
@@ -303,6 +312,14 @@ fn counting_can_be_limited() {
     );
     assert_eq!(rows(&report, "kernels", json!({"name": "add", "counters": {}})).len(), 2);
     assert!(case.text().contains("lts__t_sectors.sum"));
+    let export = Export::checked(&case, TRACE, &[]);
+    assert_eq!(
+        export.number(
+            "SELECT CAST(sum(extract_arg(arg_set_id, 'debug.lts__t_sectors_sum')) AS INT) FROM slice"
+        ),
+        14
+    );
+    assert_eq!(export.number("SELECT count(*) FROM counter c JOIN track t ON c.track_id = t.id WHERE name = 'lts__t_sectors.sum' AND value = 7"), 2);
 }
 
 #[test]

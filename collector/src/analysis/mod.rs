@@ -1,41 +1,44 @@
 //! Turns a run's events into a [`Report`], one process at a time.
 
 mod durations;
-mod ending;
 mod findings;
 mod gpu;
 mod rows;
 mod sweep;
 mod tally;
 
-use crate::Error;
 use crate::catalog::Catalog;
+use crate::process::Process;
 use crate::report::{self, Report};
 use crate::run::Run;
+use crate::selection::{Selection, Sieve};
 use crate::symbols::Symbols;
+use crate::{Error, ending};
 use offscope_trace::definition::Unseen;
-use offscope_trace::reader::{self, Ending, ProcessTrace};
+use offscope_trace::reader::Ending;
 use offscope_trace::units::{DeviceId, Nanos};
 use rows::Rows;
-use std::path::Path;
 use sweep::{Activity, Interval};
-use tally::Tally;
+use tally::{Tally, Tallying};
+
+pub(crate) use gpu::occupancy;
+pub(crate) use rows::place;
 
 /// `progress` is told of each further number of bytes read.
-pub fn analyse(run: &Run, mut progress: impl FnMut(u64)) -> Result<Report, Error> {
-    let mut analysis = Analysis { report: Report::new(run), ..Analysis::default() };
+pub fn analyse(run: &Run, selection: &Selection, progress: &mut dyn FnMut(u64)) -> Result<Report, Error> {
+    let origin = if selection.is_everything() { Nanos(0) } else { selection.origin(run)? };
+    let report = Report { filtered: !selection.is_everything(), ..Report::new(run) };
+    let mut analysis = Analysis { report, ..Analysis::default() };
     for path in &run.processes {
-        match analysis.add_process(run, path, &mut progress) {
-            // A process that died as it made its file must not cost the others' report.
-            Err(reader::Error::Foreign)
-                if run.processes.len() > 1 || path.metadata().is_ok_and(|file| file.len() == 0) =>
-            {
-                analysis.lose(
-                    Unseen::KernelsAndTransfers,
-                    format!("{} was left out: it is empty or damaged", path.display()),
-                );
-            }
-            result => result.map_err(|source| Error::Trace { path: path.clone(), source })?,
+        let Some(process) = Process::open(run, path)? else {
+            analysis.lose(
+                Unseen::KernelsAndTransfers,
+                format!("{} was left out: it is empty or damaged", path.display()),
+            );
+            continue;
+        };
+        if let Some(sieve) = selection.sieve(&process, origin)? {
+            analysis.add_process(&process, &sieve, progress)?;
         }
     }
     Ok(analysis.finish(run))
@@ -54,25 +57,13 @@ struct Analysis {
 impl Analysis {
     fn add_process(
         &mut self,
-        run: &Run,
-        path: &Path,
-        progress: &mut impl FnMut(u64),
-    ) -> Result<(), reader::Error> {
-        let mut trace = ProcessTrace::open(path)?;
-        let catalog = Catalog::new(std::mem::take(&mut trace.definitions));
-        let process = &catalog.process;
-        let outcome =
-            run.outcomes.iter().find(|outcome| outcome.pid == process.pid && outcome.host == process.host);
-        let killed_at = outcome.filter(|_| trace.ending == Ending::Open).map(|outcome| outcome.ended);
-        let ended = trace.last_seen().max(killed_at.unwrap_or_default());
-        let (mut tally, mut unreadable) = (Tally::default(), 0);
-        self.add_unfinished(&trace, &catalog, &mut tally, ended);
-        let step = path.metadata()?.len() / trace.chunks.len().max(1) as u64;
-        for chunk in &trace.chunks {
-            tally.sweep.complete_before(chunk.label.earliest);
-            unreadable += trace.read(chunk, |event| tally.add(event, &catalog))?;
-            progress(step);
-        }
+        process: &Process,
+        sieve: &Sieve,
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<(), Error> {
+        let (Process { trace, catalog, outcome, .. }, mut tally) = (process, Tally::default());
+        self.add_unfinished(process, sieve, &mut tally);
+        let losses = process.scan(sieve, &mut Tallying { tally: &mut tally, catalog, sieve }, progress)?;
         tally.sweep.finish();
 
         for notice in &catalog.notices {
@@ -81,26 +72,21 @@ impl Analysis {
                 unseen => self.lose(unseen, notice.text.clone()),
             }
         }
-        if unreadable > 0 || trace.damaged_bytes > 0 || trace.ending == Ending::Cut {
-            let text = ending::damage(path, unreadable, trace.damaged_bytes, trace.ending == Ending::Cut);
+        if let Some(text) = ending::damage(process, &losses) {
             self.lose(Unseen::KernelsAndTransfers, text);
         }
-        let is_clean = matches!(trace.ending, Ending::Exit(_));
-        let unanswered = tally.unanswered_kernels.max(0) + tally.unanswered_data.max(0);
-        self.report.lost_events += trace.lost_events.max(unanswered as u64).max(unreadable);
+        self.report.lost_events += losses.events;
 
-        let began = trace.chunks.first().map_or(catalog.process.started, |chunk| chunk.label.earliest);
-        let began = Some(catalog.process.started)
-            .filter(|started| started.0 > 0)
-            .map_or(began, |started| started.min(began));
-        let wall = ended - began;
+        let shown = sieve.clip(process.began, process.ended);
+        let wall = shown.end - shown.start;
         self.add_time(&tally, wall);
         self.report.events += tally.events;
         self.report.estimated_recording_ns +=
             Nanos(catalog.process.event_cost.0.saturating_mul(tally.events));
-        self.add_devices(&catalog, &tally, began, wall);
-        let kernels = self.rows.add(&catalog, &tally, &mut self.symbols);
+        self.add_devices(catalog, sieve, &tally, process.began, wall);
+        let kernels = self.rows.add(catalog, &tally, &mut self.symbols);
 
+        let process = &catalog.process;
         let is_blind = catalog.notices.iter().any(|notice| notice.unseen == Unseen::KernelsAndTransfers);
         self.report.processes.push(report::Process {
             pid: process.pid,
@@ -109,15 +95,17 @@ impl Analysis {
             program: process.program.clone(),
             kernels: (kernels > 0 || !is_blind).then_some(kernels),
             wall_ns: wall,
-            ending: ending::describe(trace.ending, outcome),
-            clean_exit: is_clean,
+            ending: ending::describe(trace.ending, *outcome),
+            clean_exit: matches!(trace.ending, Ending::Exit(_)),
         });
         Ok(())
     }
 
     /// The calls in which a process died have no events, and may be where most of its time went.
-    fn add_unfinished(&mut self, trace: &ProcessTrace, catalog: &Catalog, tally: &mut Tally, end: Nanos) {
+    fn add_unfinished(&mut self, process: &Process, sieve: &Sieve, tally: &mut Tally) {
+        let Process { trace, catalog, ended: end, .. } = process;
         for &(site, start) in &trace.unfinished {
+            let std::ops::Range { start, end } = sieve.clip(start, *end);
             tally.sweep.add(Interval {
                 start,
                 end,
@@ -130,7 +118,7 @@ impl Analysis {
         if let Some(&(site, start)) = trace.unfinished.iter().min_by_key(|(_, start)| *start) {
             let api = catalog.sites.get(&site).map_or("a call", |site| &site.api);
             let (place, time) =
-                (self.symbols.place(catalog, site, None), report::units::duration(end - start));
+                (self.symbols.place(catalog, site, None), report::units::duration(*end - start));
             let text = format!(
                 "when its trace stops, process {} had spent {time} in `{api}` at {place}, whose work is missing",
                 catalog.process.pid
@@ -160,8 +148,8 @@ impl Analysis {
         time.wall_ns += wall;
     }
 
-    fn add_devices(&mut self, catalog: &Catalog, tally: &Tally, began: Nanos, wall: Nanos) {
-        for (id, device) in &catalog.devices {
+    fn add_devices(&mut self, catalog: &Catalog, sieve: &Sieve, tally: &Tally, began: Nanos, wall: Nanos) {
+        for (id, device) in catalog.devices.iter().filter(|(id, _)| sieve.takes_device(**id)) {
             let launches = tally
                 .kernels
                 .iter()
@@ -209,8 +197,7 @@ impl Analysis {
 
     fn finish(mut self, run: &Run) -> Report {
         if self.report.lost_events > 0 {
-            let text =
-                format!("{} events were lost, so counts and times are lower bounds", self.report.lost_events);
+            let text = ending::lost(self.report.lost_events);
             self.lose(Unseen::KernelsAndTransfers, text);
         }
         if self.report.processes.is_empty() {

@@ -209,12 +209,8 @@ fn transfer((name, row): (TransferName, TransferRow)) -> report::Transfer {
         variable: name.variable,
         place: name.place,
         api: name.api,
-        direction: match name.direction {
-            Direction::ToDevice => "to_device",
-            Direction::FromDevice => "from_device",
-            Direction::DeviceToDevice => "device_to_device",
-        },
-        map_type: clause(name.map_type),
+        direction: name.direction.name(),
+        map_type: name.map_type.spelling(),
         device: name.device,
         count: row.all.count,
         bytes: row.all.bytes,
@@ -223,20 +219,4 @@ fn transfer((name, row): (TransferName, TransferRow)) -> report::Transfer {
             .filter(|time| time.0 > 0)
             .map(|time| row.all.bytes.0 as f64 * 1e9 / time.0 as f64),
     }
-}
-
-/// A map type as a clause spells it.
-fn clause(map: MapType) -> Option<String> {
-    let kind = match (map.has(MapType::TO), map.has(MapType::FROM)) {
-        _ if map.has(MapType::PRIVATE) => "firstprivate",
-        (true, true) => "tofrom",
-        (true, false) => "to",
-        (false, true) => "from",
-        _ if map.has(MapType::DELETE) => "delete",
-        _ => "alloc",
-    };
-    let modifier = |bit, word| if map.has(bit) { word } else { "" };
-    map.has(MapType::CLAUSE).then(|| {
-        [modifier(MapType::IMPLICIT, "implicit "), modifier(MapType::ALWAYS, "always "), kind].concat()
-    })
 }

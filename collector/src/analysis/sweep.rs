@@ -4,6 +4,7 @@
 //! arrive out of order, but the caller knows a moment before which no more will start. Only the
 //! events after that moment are kept.
 
+use crate::backlog::Backlog;
 use offscope_trace::units::{DeviceId, Nanos, SiteId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -49,9 +50,8 @@ pub struct DeviceTime {
 #[derive(Default)]
 pub struct Sweep {
     /// A call is written after its operations, so apart each list is nearly in order.
-    operations: Vec<Interval>,
-    calls: Vec<Interval>,
-    kept: usize,
+    operations: Backlog<Interval>,
+    calls: Backlog<Interval>,
     now: Nanos,
     until: [Nanos; ACTIVITIES],
     spent: [Nanos; ACTIVITIES],
@@ -69,8 +69,7 @@ impl Sweep {
 
     /// Says that every interval which starts before `moment` has been added.
     pub fn complete_before(&mut self, moment: Nanos) {
-        // Sorting what was kept last time is paid for by at least as much that is new.
-        if self.operations.len() + self.calls.len() >= 2 * self.kept {
+        if self.operations.is_due() && self.calls.is_due() {
             self.retire(moment);
         }
     }
@@ -87,19 +86,14 @@ impl Sweep {
     fn retire(&mut self, moment: Nanos) {
         let (mut operations, mut calls) =
             (std::mem::take(&mut self.operations), std::mem::take(&mut self.calls));
-        let [ready_operations, ready_calls] = [&mut operations, &mut calls].map(|intervals| {
-            intervals.sort_by_key(|interval| interval.start);
-            intervals.partition_point(|interval| interval.start < moment)
-        });
-        let mut waiting_calls = calls.drain(..ready_calls).peekable();
-        for operation in operations.drain(..ready_operations) {
+        let mut waiting_calls = calls.release(moment, |call| call.start, |_| ()).peekable();
+        for operation in operations.release(moment, |operation| operation.start, |_| ()) {
             while let Some(call) = waiting_calls.next_if(|call| call.start <= operation.start) {
                 self.begin(&call);
             }
             self.begin(&operation);
         }
         waiting_calls.for_each(|call| self.begin(&call));
-        self.kept = operations.len() + calls.len();
         (self.operations, self.calls) = (operations, calls);
     }
 

@@ -3,8 +3,10 @@
 use super::durations::Durations;
 use super::sweep::{Activity, Interval, Sweep};
 use crate::catalog::Catalog;
+use crate::process::Visitor;
+use crate::selection::Sieve;
 use offscope_trace::event::{
-    Direction, Event, Expects, Geometry, Kernel, Kind, Lane, MapType, Memory, Timing, Transfer,
+    Direction, Event, Geometry, Kernel, Kind, Lane, MapType, Memory, Timing, Transfer,
 };
 use offscope_trace::units::{Bytes, DeviceId, NameId, Nanos, SiteId};
 use rustc_hash::FxHashMap;
@@ -113,87 +115,96 @@ pub struct Tally {
     pub fills: Sum,
     pub allocations: Sum,
     pub waits: Sum,
-    /// Kernels, and transfers and fills, that were submitted and of which no device event came.
-    pub unanswered_kernels: i64,
-    pub unanswered_data: i64,
     pub sweep: Sweep,
 }
 
-impl Tally {
+/// Feeds a tally from a scan.
+pub struct Tallying<'a> {
+    pub tally: &'a mut Tally,
+    pub catalog: &'a Catalog,
+    pub sieve: &'a Sieve,
+}
+
+impl Visitor for Tallying<'_> {
+    fn complete_before(&mut self, moment: Nanos) {
+        self.tally.sweep.complete_before(self.sieve.clip(moment, moment).start);
+    }
+
+    /// An event counts where it starts, but takes its share of any time that it reaches into.
     #[inline]
-    pub fn add(&mut self, event: &Event, catalog: &Catalog) {
+    fn visit(&mut self, event: &Event, selected: bool) {
+        let (device, time) = (self.catalog.device(event.device), self.sieve.clip(event.start, event.end()));
+        let row = if selected { self.tally.add(event, device) } else { None };
+        if let Some(activity) = activity(&event.kind).filter(|_| selected || !time.is_empty()) {
+            self.tally.sweep.add(Interval {
+                start: time.start,
+                end: time.end,
+                activity,
+                device,
+                site: event.site,
+                row: row.unwrap_or(u32::MAX),
+            });
+        }
+    }
+}
+
+#[inline]
+fn activity(kind: &Kind) -> Option<Activity> {
+    Some(match kind {
+        Kind::HostFallback { .. } | Kind::Counter { .. } => return None,
+        Kind::Call
+        | Kind::Submit(_)
+        | Kind::Kernel(Kernel { timing: Timing::Unknown, .. })
+        | Kind::Transfer(Transfer { timing: Timing::Unknown, .. }) => Activity::Runtime,
+        Kind::Kernel(_) => Activity::Kernel,
+        Kind::Transfer(_) | Kind::Fill { .. } => Activity::Transfer,
+        Kind::Allocation(_) | Kind::Free { .. } => Activity::Allocation,
+        Kind::Wait => Activity::Wait,
+        Kind::Startup(_) => Activity::Startup,
+    })
+}
+
+impl Tally {
+    /// Returns the row of a transfer.
+    #[inline]
+    fn add(&mut self, event: &Event, device: DeviceId) -> Option<u32> {
         self.events += 1;
-        let (site, device) = (event.site, catalog.device(event.device));
-        let timed = Sum::one(Bytes(0), Some(event.duration));
-        let mut row = u32::MAX;
-        let activity = match &event.kind {
-            Kind::Call => Activity::Runtime,
-            Kind::Submit(expects) => {
-                self.unanswered_kernels += i64::from(*expects == Expects::Kernel);
-                self.unanswered_data += i64::from(*expects == Expects::Data);
-                Activity::Runtime
-            }
-            Kind::Kernel(kernel) => {
-                self.add_kernel(event, kernel, KernelKey { site, name: kernel.name, device })
-            }
+        let key = |name, device| KernelKey { site: event.site, name, device };
+        let timed = |bytes| Sum::one(bytes, Some(event.duration));
+        match &event.kind {
+            Kind::Transfer(transfer) => return Some(self.add_transfer(event, transfer, device)),
+            Kind::Kernel(kernel) => self.add_kernel(event, kernel, key(kernel.name, device)),
             Kind::HostFallback { kernel } => {
-                self.kernels
-                    .entry(KernelKey { site, name: *kernel, device: DeviceId::NONE })
-                    .or_default()
-                    .fallbacks += 1;
-                return;
+                self.kernels.entry(key(*kernel, DeviceId::NONE)).or_default().fallbacks += 1
             }
-            Kind::Transfer(transfer) => {
-                row = self.add_transfer(event, transfer, device);
-                if transfer.timing == Timing::Unknown { Activity::Runtime } else { Activity::Transfer }
-            }
-            Kind::Fill { bytes } => {
-                self.fills += Sum { bytes: *bytes, ..timed };
-                self.unanswered_data -= i64::from(is_queued(event));
-                Activity::Transfer
-            }
-            Kind::Allocation(allocation) => {
-                self.allocations += Sum { bytes: allocation.bytes, ..timed };
-                Activity::Allocation
-            }
-            Kind::Free { .. } => Activity::Allocation,
-            Kind::Wait => {
-                self.waits += timed;
-                Activity::Wait
-            }
-            Kind::Startup(_) => Activity::Startup,
+            Kind::Fill { bytes } => self.fills += timed(*bytes),
+            Kind::Allocation(allocation) => self.allocations += timed(allocation.bytes),
+            Kind::Wait => self.waits += timed(Bytes(0)),
             Kind::Counter { kernel, metric, value } => {
                 let time = event.duration.0 as f64;
-                let readings = self
-                    .counters
-                    .entry(KernelKey { site, name: *kernel, device })
-                    .or_default()
-                    .entry(*metric)
-                    .or_default();
+                let readings =
+                    self.counters.entry(key(*kernel, device)).or_default().entry(*metric).or_default();
                 *readings += Readings { count: 1, sum: *value, weighted: (value * time, time) };
-                return;
             }
-        };
-        self.sweep.add(Interval { start: event.start, end: event.end(), activity, device, site, row });
+            Kind::Call | Kind::Submit(_) | Kind::Free { .. } | Kind::Startup(_) => {}
+        }
+        None
     }
 
     #[inline]
-    fn add_kernel(&mut self, event: &Event, kernel: &Kernel, key: KernelKey) -> Activity {
-        self.unanswered_kernels -= i64::from(is_queued(event) && !kernel.in_graph);
+    fn add_kernel(&mut self, event: &Event, kernel: &Kernel, key: KernelKey) {
         let duration = (kernel.timing != Timing::Unknown).then_some(event.duration);
         let launches = self.kernels.entry(key).or_default();
         launches.on_device += Sum::one(Bytes(0), duration);
         if launches.longest.is_none_or(|(longest, _)| Some(longest) < duration) {
             launches.longest = Some((duration.unwrap_or_default(), kernel.geometry));
         }
-        duration
-            .inspect(|duration| launches.durations.add(*duration))
-            .map_or(Activity::Runtime, |_| Activity::Kernel)
+        duration.inspect(|duration| launches.durations.add(*duration));
     }
 
     #[inline]
     fn add_transfer(&mut self, event: &Event, transfer: &Transfer, device: DeviceId) -> u32 {
-        let Transfer { direction, bytes, mapping, memory, timing, in_graph, .. } = *transfer;
+        let Transfer { direction, bytes, mapping, memory, timing, .. } = *transfer;
         let key = TransferKey {
             site: event.site,
             variable: mapping.variable,
@@ -208,15 +219,9 @@ impl Tally {
         if memory == Memory::Pageable && bytes >= LARGE_COPY {
             copies.large_pageable += one;
         }
-        if is_queued(event) && memory != Memory::Managed {
+        if matches!(event.lane, Lane::Queue(_)) && memory != Memory::Managed {
             copies.queued += one;
-            self.unanswered_data -= i64::from(!in_graph);
         }
         copies.row
     }
-}
-
-#[inline]
-fn is_queued(event: &Event) -> bool {
-    matches!(event.lane, Lane::Queue(_))
 }

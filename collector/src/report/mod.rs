@@ -18,6 +18,8 @@ pub struct Report {
     pub schema: u32,
     pub run: String,
     pub earlier_runs: usize,
+    /// Only a part of the run was asked for.
+    pub filtered: bool,
     /// Nothing is known to be missing.
     pub complete: bool,
     pub events: u64,

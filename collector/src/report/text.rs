@@ -56,6 +56,9 @@ fn heading(report: &Report) -> String {
         [only] => text += &format!(", of {}, which {}", base_name(&only.program), only.ending),
         several => text += &format!(", of {} processes", several.len()),
     }
+    if report.filtered {
+        text += ". Only the selected part is counted";
+    }
     let state = if report.complete { "complete" } else { "incomplete" };
     let (events, lost, cost) =
         (counted(report.events, "event"), count(report.lost_events), duration(report.estimated_recording_ns));
@@ -147,7 +150,7 @@ fn devices(report: &Report, limit: usize) -> String {
     unused.sort_unstable();
     unused.dedup();
     let unused = unused.iter().map(u16::to_string).collect::<Vec<_>>().join(", ");
-    let unused = if unused.is_empty() || !report.complete {
+    let unused = if unused.is_empty() || !report.complete || report.filtered {
         String::new()
     } else {
         paragraph("Unused devices: ", &unused)

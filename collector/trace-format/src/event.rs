@@ -112,6 +112,12 @@ coded! {
     }
 }
 
+impl Direction {
+    pub fn name(self) -> &'static str {
+        ["to_device", "from_device", "device_to_device"][self as usize]
+    }
+}
+
 coded! {
     /// The kind of memory allocated, or on the host's side of a transfer.
     Memory {
@@ -120,6 +126,13 @@ coded! {
         Pageable = 2,
         Pinned = 3,
         Managed = 4,
+    }
+}
+
+impl Memory {
+    /// For the kinds that are worth a mention.
+    pub fn name(self) -> Option<&'static str> {
+        [None, None, Some("pageable"), Some("pinned"), Some("managed")][self as usize]
     }
 }
 
@@ -146,7 +159,7 @@ pub struct Kernel {
 }
 
 /// How a kernel was launched. Zero stands for a figure that the runtime did not give.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Geometry {
     /// Teams, or the grid of blocks.
     pub teams: Extent,
@@ -159,7 +172,7 @@ pub struct Geometry {
     pub shared_bytes: u32,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Extent {
     pub x: u32,
     pub y: u16,
@@ -221,5 +234,21 @@ impl MapType {
 
     pub fn has(self, bit: u16) -> bool {
         self.0 & bit != 0
+    }
+
+    /// As a clause would have it.
+    pub fn spelling(self) -> Option<String> {
+        let kind = match (self.has(Self::TO), self.has(Self::FROM)) {
+            _ if self.has(Self::PRIVATE) => "firstprivate",
+            (true, true) => "tofrom",
+            (true, false) => "to",
+            (false, true) => "from",
+            _ if self.has(Self::DELETE) => "delete",
+            _ => "alloc",
+        };
+        let modifier = |bit, word| if self.has(bit) { word } else { "" };
+        self.has(Self::CLAUSE).then(|| {
+            [modifier(Self::IMPLICIT, "implicit "), modifier(Self::ALWAYS, "always "), kind].concat()
+        })
     }
 }

@@ -19,6 +19,12 @@ pub fn kernel(symbol: &str) -> Kernel {
     Kernel { name: shorten(&full_name), full_name, line }
 }
 
+/// Whether a kernel's symbol or name contains the user's text, in any case.
+pub fn kernel_matches(symbol: &str, text: &str) -> bool {
+    let (kernel, text) = (kernel(symbol), text.trim().to_lowercase());
+    [symbol, &kernel.name, &kernel.full_name].iter().any(|name| name.to_lowercase().contains(&text))
+}
+
 /// The short name of a function.
 pub fn function(symbol: &str) -> String {
     shorten(&demangle(symbol))

@@ -9,6 +9,7 @@ use cupti_sys::ffi::{CUpti_CallbackData, Handle};
 use cupti_sys::profiler::{self, Session};
 use offscope_trace::definition::Unseen;
 use offscope_trace::event::Startup;
+use offscope_trace::names::kernel_matches;
 use offscope_trace::settings;
 use offscope_trace::units::NameId;
 use rustc_hash::FxHashMap;
@@ -21,7 +22,6 @@ pub type Readings = Vec<(NameId, f64)>;
 
 pub struct Counters {
     metrics: Vec<String>,
-    /// In lower case.
     kernel: String,
     launches: RangeInclusive<u64>,
     /// By symbol, the launches so far. None for a kernel that is not counted.
@@ -54,7 +54,7 @@ impl Counters {
             setting(settings::COUNTERS_LAUNCHES).map_or(Ok(1..=u64::MAX), |text| settings::launches(&text));
         Some(Self {
             metrics,
-            kernel: setting(settings::COUNTERS_KERNEL).unwrap_or_default().trim().to_lowercase(),
+            kernel: setting(settings::COUNTERS_KERNEL).unwrap_or_default(),
             launches: launches.inspect_err(|error| complain(error)).ok()?,
             launched: Mutex::default(),
             contexts: Mutex::new(Some(FxHashMap::default())),
@@ -100,10 +100,9 @@ impl Counters {
     fn wants(&self, symbol: &str) -> bool {
         let mut launched = lock(&self.launched);
         let count = launched.entry(symbol.to_owned()).or_insert_with(|| {
-            let names = [symbol.to_lowercase(), offscope_trace::names::kernel(symbol).name.to_lowercase()];
             // A collective's kernel waits for its peers, and would never end if it ran alone.
-            let is_collective = names[0].contains("nccl") || names[0].contains("nvshmem");
-            (names.iter().any(|name| name.contains(&self.kernel)) && !is_collective).then_some(0)
+            let is_collective = kernel_matches(symbol, "nccl") || kernel_matches(symbol, "nvshmem");
+            (kernel_matches(symbol, &self.kernel) && !is_collective).then_some(0)
         });
         count.as_mut().is_some_and(|count| {
             *count += 1;

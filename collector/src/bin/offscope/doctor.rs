@@ -108,7 +108,7 @@ fn try_openmp(compiler: &Path) -> Result<String> {
         trace.args(["run", "--quiet", "-o", "trace", "--", "./probe"]).env("OMP_TARGET_OFFLOAD", "mandatory"),
     )?;
     ensure!(ran.status.success(), "its programs do not run ({}). Fix: {fix}", first_line(&ran.stderr));
-    let report = report::read(&dir.path().join("trace"))?;
+    let report = report::read(&dir.path().join("trace"), &Default::default())?;
     let is_exact = report.totals.kernels == Some(1) && report.totals.traffic.to_device.count == Some(1);
     ensure!(is_exact, "its programs are not traced in full: {}", report.warnings.join("; "));
     Ok(format!("{} ({version}): a test program was traced exactly", compiler.display()))

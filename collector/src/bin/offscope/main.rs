@@ -6,7 +6,9 @@
 
 mod child;
 mod doctor;
+mod export;
 mod gpu;
+mod progress;
 mod report;
 mod run;
 mod shim;
@@ -31,6 +33,8 @@ enum Command {
     Run(run::Args),
     /// Print the report of a trace
     Report(report::Args),
+    /// Write a trace for Perfetto
+    Export(export::Args),
     /// Tell what can be traced on this machine, and how to fix what cannot
     Doctor,
 }
@@ -41,6 +45,7 @@ extern "C" fn main() -> i32 {
     let result = match Cli::parse().command {
         Command::Run(args) => run::run(args),
         Command::Report(args) => report::print(&args).map(|()| 0),
+        Command::Export(args) => export::export(&args).map(|()| 0),
         Command::Doctor => doctor::print().map(|()| 0),
     };
     result.unwrap_or_else(|error| {

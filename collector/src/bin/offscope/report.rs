@@ -1,15 +1,12 @@
 //! `offscope report`.
 
+use crate::progress::Progress;
 use anyhow::{Context, Result};
-use indicatif::{ProgressBar, ProgressStyle};
 use offscope_collector::report::{Report, text};
+use offscope_collector::selection::Selection;
 use offscope_collector::{analysis, run::Run};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
-
-/// A report that is done by then shows no progress.
-const PATIENCE: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,10 +18,12 @@ pub struct Args {
     all: bool,
     /// A trace folder, for its latest run, or one run inside it
     dir: PathBuf,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 pub fn print(args: &Args) -> Result<()> {
-    let report = read(&args.dir)?;
+    let report = read(&args.dir, &args.selection)?;
     let mut out = BufWriter::new(std::io::stdout().lock());
     let written = if args.json {
         serde_json::to_writer_pretty(&mut out, &report).map_err(Into::into).and_then(|()| writeln!(out))
@@ -34,17 +33,8 @@ pub fn print(args: &Args) -> Result<()> {
     written.and_then(|()| out.flush()).context("cannot write the report")
 }
 
-pub fn read(dir: &Path) -> Result<Report> {
+pub fn read(dir: &Path, selection: &Selection) -> Result<Report> {
     let run = Run::open(dir)?;
-    let style = ProgressStyle::with_template("reading the trace {wide_bar} {percent}%, {eta} left")?;
-    let (began, mut done, mut bar) = (Instant::now(), 0, None);
-    let report = analysis::analyse(&run, |bytes| {
-        done += bytes;
-        if began.elapsed() > PATIENCE {
-            bar.get_or_insert_with(|| ProgressBar::new(run.bytes()).with_style(style.clone()))
-                .set_position(done);
-        }
-    });
-    bar.inspect(ProgressBar::finish_and_clear);
-    Ok(report?)
+    let mut progress = Progress::new("reading the trace", run.bytes());
+    Ok(analysis::analyse(&run, selection, &mut |bytes| progress.advance(bytes))?)
 }

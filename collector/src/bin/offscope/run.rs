@@ -120,7 +120,8 @@ fn print_report(launch: &Launch, run: &Path) -> Result<()> {
     {
         return Ok(());
     }
-    let _ = std::io::stderr().write_all(text::render(&report::read(run)?, false).as_bytes());
+    let _ =
+        std::io::stderr().write_all(text::render(&report::read(run, &Default::default())?, false).as_bytes());
     Ok(())
 }
 

@@ -1,12 +1,12 @@
 //! Puts into words how processes and their traces ended.
 
+use crate::process::{self, Losses};
 use crate::report::Process;
 use nix::sys::signal::Signal;
 use offscope_trace::folder::Outcome;
 use offscope_trace::live::Departure;
 use offscope_trace::reader::Ending;
 use std::collections::BTreeMap;
-use std::path::Path;
 
 /// Completes "the process ...". `outcome` is what `offscope run` saw, if it was the parent.
 pub fn describe(ending: Ending, outcome: Option<&Outcome>) -> String {
@@ -59,15 +59,17 @@ pub fn warnings(processes: &[Process], outcomes: &[Outcome]) -> Vec<String> {
     lines
 }
 
-pub fn damage(path: &Path, events: u64, bytes: u64, is_cut: bool) -> String {
+pub fn lost(events: u64) -> String {
+    format!("{events} events were lost, so counts and times are lower bounds")
+}
+
+pub fn damage(process: &process::Process, losses: &Losses) -> Option<String> {
+    let (events, bytes) = (losses.unreadable, process.trace.damaged_bytes);
     let parts = [
         (events > 0).then(|| format!("{events} events fail their checksum")),
         (bytes > 0).then(|| format!("{bytes} bytes cannot be read")),
-        is_cut.then(|| "its end, or its .live file, is missing".to_owned()),
+        (process.trace.ending == Ending::Cut).then(|| "its end, or its .live file, is missing".to_owned()),
     ];
-    format!(
-        "{} is damaged: {}. The rest is shown",
-        path.display(),
-        parts.into_iter().flatten().collect::<Vec<_>>().join(", and ")
-    )
+    let parts = parts.into_iter().flatten().collect::<Vec<_>>().join(", and ");
+    (!parts.is_empty()).then(|| format!("{} is damaged: {parts}. The rest is shown", process.path.display()))
 }

@@ -1,0 +1,102 @@
+//! Writes a run as a Perfetto trace.
+//!
+//! A `survey` of each process counts what is to come. Then its events become `slices`, which the
+//! `timeline` puts in order and on `tracks`, and the `sink` compresses. Nothing is kept but what
+//! can still overlap.
+
+mod gauge;
+mod packets;
+mod proto;
+mod sink;
+mod slices;
+mod survey;
+mod timeline;
+mod tracks;
+
+use crate::Error;
+use crate::process::Process;
+use crate::run::Run;
+use crate::selection::{Selection, Sieve};
+use crate::symbols::Symbols;
+use offscope_trace::units::Nanos;
+use std::io::Write;
+use std::ops::Range;
+use survey::{Density, Survey};
+
+/// Perfetto's web interface opens this many slices, and runs out of memory at about 25 million.
+pub const MOST_SLICES: u64 = 10_000_000;
+
+/// An export that has been sized up, and not yet written.
+pub struct Export<'a> {
+    run: &'a Run,
+    selection: &'a Selection,
+    origin: Nanos,
+    density: Density,
+    surveys: Vec<Survey>,
+}
+
+impl<'a> Export<'a> {
+    /// This and [`Self::write`] each tell `progress` of all the run's bytes.
+    pub fn survey(
+        run: &'a Run,
+        selection: &'a Selection,
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<Self, Error> {
+        let origin = selection.origin(run)?;
+        let mut export = Self { run, selection, origin, density: Density::default(), surveys: Vec::new() };
+        each_process(run, selection, origin, |process, sieve| {
+            export.surveys.push(Survey::of(process, sieve, origin, &mut export.density, progress)?);
+            Ok(())
+        })?;
+        Ok(export)
+    }
+
+    pub fn slices(&self) -> u64 {
+        self.density.total()
+    }
+
+    /// Where there are too many slices, a range of the run's time that has few enough.
+    pub fn range_that_fits(&self) -> Option<Range<Nanos>> {
+        (self.slices() > MOST_SLICES)
+            .then(|| self.selection.from.unwrap_or_default()..self.density.time_of(MOST_SLICES))
+    }
+
+    pub fn write(self, out: impl Write + Send, progress: &mut dyn FnMut(u64)) -> Result<(), Error> {
+        let (mut symbols, mut ids, mut surveys) =
+            (Symbols::default(), tracks::Ids::default(), self.surveys.into_iter());
+        sink::compress_to(out, |sink| {
+            each_process(self.run, self.selection, self.origin, |process, sieve| {
+                // A run that is still going on may have gained a process.
+                let survey = surveys.next().unwrap_or_default();
+                let mut timeline = timeline::Timeline::new(
+                    process,
+                    sieve,
+                    survey,
+                    self.origin,
+                    &mut symbols,
+                    &mut ids,
+                    sink,
+                );
+                let losses = process.scan(sieve, &mut timeline, progress)?;
+                timeline.finish(&losses);
+                Ok(())
+            })
+        })
+    }
+}
+
+fn each_process(
+    run: &Run,
+    selection: &Selection,
+    origin: Nanos,
+    mut work: impl FnMut(&Process, &Sieve) -> Result<(), Error>,
+) -> Result<(), Error> {
+    for path in &run.processes {
+        if let Some(process) = Process::open(run, path)?
+            && let Some(sieve) = selection.sieve(&process, origin)?
+        {
+            work(&process, &sieve)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,275 @@
+//! What an event's slice is called, and which arguments it has.
+
+use super::packets::{Packets, Style, Value};
+use crate::analysis::{occupancy, place};
+use crate::catalog::Catalog;
+use crate::symbols::Symbols;
+use offscope_trace::event::{
+    Direction, Event, Expects, Extent, Geometry, Kind, Lane, MapType, Memory, Startup, Timing,
+};
+use offscope_trace::names;
+use offscope_trace::units::{DeviceId, NameId, SiteId};
+use rustc_hash::FxHashMap;
+
+/// All that decides a slice's style.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Look {
+    pub site: SiteId,
+    pub device: DeviceId,
+    pub what: What,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum What {
+    Call,
+    Submit(Expects),
+    /// The geometry is without its trip count, which `has_trips` tells of.
+    Kernel {
+        name: NameId,
+        timing: Timing,
+        geometry: Geometry,
+        has_trips: bool,
+    },
+    Fallback(NameId),
+    Transfer {
+        variable: NameId,
+        map_type: MapType,
+        direction: Direction,
+        memory: Memory,
+        peer: DeviceId,
+        timing: Timing,
+    },
+    Fill,
+    Allocation {
+        variable: NameId,
+        map_type: MapType,
+        memory: Memory,
+    },
+    Free,
+    Wait,
+    Startup(Startup),
+    /// No slice, but an argument of the kernel before it.
+    Counter(NameId),
+    Unfinished,
+}
+
+impl What {
+    /// An event's look, its amount, and the address that it allocates or frees.
+    #[inline]
+    pub fn of(event: &Event) -> (Self, u64, u64) {
+        match event.kind {
+            Kind::Call => (Self::Call, 0, 0),
+            Kind::Submit(expects) => (Self::Submit(expects), 0, 0),
+            Kind::Kernel(kernel) => {
+                let (trips, geometry) =
+                    (kernel.geometry.trip_count, Geometry { trip_count: 0, ..kernel.geometry });
+                (
+                    Self::Kernel { name: kernel.name, timing: kernel.timing, geometry, has_trips: trips > 0 },
+                    trips,
+                    0,
+                )
+            }
+            Kind::HostFallback { kernel } => (Self::Fallback(kernel), 0, 0),
+            Kind::Transfer(t) => {
+                let (variable, map_type) = (t.mapping.variable, t.mapping.map_type);
+                (
+                    Self::Transfer {
+                        variable,
+                        map_type,
+                        direction: t.direction,
+                        memory: t.memory,
+                        peer: t.peer,
+                        timing: t.timing,
+                    },
+                    t.bytes.0,
+                    0,
+                )
+            }
+            Kind::Fill { bytes } => (Self::Fill, bytes.0, 0),
+            Kind::Allocation(a) => (
+                Self::Allocation {
+                    variable: a.mapping.variable,
+                    map_type: a.mapping.map_type,
+                    memory: a.memory,
+                },
+                a.bytes.0,
+                a.mapping.device_address,
+            ),
+            Kind::Free { address } => (Self::Free, 0, address),
+            Kind::Wait => (Self::Wait, 0, 0),
+            Kind::Startup(stage) => (Self::Startup(stage), 0, 0),
+            Kind::Counter { metric, value, .. } => (Self::Counter(metric), value.to_bits(), 0),
+        }
+    }
+
+    /// A time that was not measured is drawn as no time at all.
+    #[inline]
+    pub fn is_instant(&self) -> bool {
+        matches!(
+            self,
+            Self::Fallback(_)
+                | Self::Kernel { timing: Timing::Unknown, .. }
+                | Self::Transfer { timing: Timing::Unknown, .. }
+        )
+    }
+
+    /// Whether a thread's event is drawn twice: as the launch, and as the device's work.
+    #[inline]
+    pub fn has_launch(&self, lane: Lane) -> bool {
+        matches!((self, lane), (Self::Kernel { .. }, Lane::Thread(_)))
+    }
+}
+
+/// Numbers the looks, and encodes each when it is first drawn.
+pub struct Styles<'a> {
+    catalog: &'a Catalog,
+    symbols: &'a mut Symbols,
+    numbers: FxHashMap<Look, u32>,
+    looks: Vec<(Look, Option<Style>)>,
+    /// A kernel that each site launches, which helps to find the site's line.
+    launched: FxHashMap<SiteId, NameId>,
+}
+
+impl<'a> Styles<'a> {
+    pub fn new(catalog: &'a Catalog, symbols: &'a mut Symbols, launched: FxHashMap<SiteId, NameId>) -> Self {
+        Self { catalog, symbols, numbers: FxHashMap::default(), looks: Vec::new(), launched }
+    }
+
+    #[inline]
+    pub fn number(&mut self, look: Look) -> u32 {
+        *self.numbers.entry(look).or_insert_with(|| {
+            self.looks.push((look, None));
+            self.looks.len() as u32 - 1
+        })
+    }
+
+    #[inline]
+    pub fn look(&self, number: u32) -> &Look {
+        &self.looks[number as usize].0
+    }
+
+    #[inline]
+    pub fn style(&mut self, number: u32, packets: &mut Packets) -> &Style {
+        let (look, style) = &mut self.looks[number as usize];
+        style.get_or_insert_with(|| {
+            encode(look, self.launched.get(&look.site).copied(), self.catalog, self.symbols, packets)
+        })
+    }
+}
+
+#[cold]
+fn encode(
+    look: &Look,
+    launched: Option<NameId>,
+    catalog: &Catalog,
+    symbols: &mut Symbols,
+    packets: &mut Packets,
+) -> Style {
+    let place = place(symbols, catalog, look.site, launched.and_then(|name| catalog.name(name)));
+    let api = catalog.sites.get(&look.site).map(|site| site.api.as_str());
+    let is_construct = catalog.sites.get(&look.site).is_some_and(|site| site.api.starts_with("target"));
+    // Inside a construct, an operation is named for what it does. Elsewhere it is the call itself.
+    let own_or = |name: &str| api.filter(|_| !is_construct).unwrap_or(name).to_owned();
+    let text = |name, text: Option<&str>| text.map(|text| (name, Value::Text(text.to_owned())));
+    let whole = |name, number: Option<u64>| number.map(|number| (name, Value::Whole(number)));
+    let mut arguments: Vec<Option<(&str, Value)>> = Vec::new();
+    let mut describe_data = |variable, map_type: MapType, memory: Memory| {
+        arguments.extend([
+            text("variable", catalog.name(variable)),
+            text("map_type", map_type.spelling().as_deref()),
+            text("memory", memory.name()),
+        ]);
+        catalog.name(variable).map_or(String::new(), |name| format!("{name} "))
+    };
+    let kernel_name = |name| {
+        catalog
+            .name(name)
+            .map_or_else(|| names::kernel(place.function.as_deref().unwrap_or("kernel")), names::kernel)
+    };
+
+    let (category, name, amount) = match look.what {
+        What::Call | What::Unfinished => {
+            let prefix = if look.what == What::Call { "" } else { "unfinished " };
+            let suffix = if place.line.is_some() { format!(" at {place}") } else { String::new() };
+            (
+                if look.what == What::Call { "call" } else { "warning" },
+                format!("{prefix}{}{suffix}", api.unwrap_or("call")),
+                None,
+            )
+        }
+        What::Submit(expects) => {
+            ("launch", own_or(if expects == Expects::Kernel { "launch" } else { "enqueue" }), None)
+        }
+        What::Kernel { name, timing, geometry, has_trips } => {
+            let kernel = kernel_name(name);
+            let extent = |extent: Extent| {
+                (extent.count() > 0).then(|| format!("{} × {} × {}", extent.x, extent.y, extent.z))
+            };
+            let limits = catalog.devices.get(&look.device).and_then(|device| device.limits);
+            arguments.extend([
+                text(
+                    "full_name",
+                    Some(&kernel.full_name).filter(|full| **full != kernel.name).map(String::as_str),
+                ),
+                text("teams", extent(geometry.teams).as_deref()),
+                text("threads", extent(geometry.threads).as_deref()),
+                whole("registers", Some(geometry.registers.into()).filter(|registers| *registers > 0)),
+                whole("shared_bytes", (geometry.registers > 0).then_some(geometry.shared_bytes.into())),
+                limits
+                    .and_then(|limits| occupancy(&geometry, &limits))
+                    .map(|share| ("theoretical_occupancy", Value::Real(share))),
+                text("timing", caveat(timing)),
+            ]);
+            ("kernel", kernel.name, has_trips.then_some("trip_count"))
+        }
+        What::Fallback(name) => {
+            arguments.push(text("timing", Some("ran on the host, unmeasured")));
+            ("kernel", kernel_name(name).name, None)
+        }
+        What::Transfer { variable, map_type, direction, memory, peer, timing } => {
+            let variable = describe_data(variable, map_type, memory);
+            let peer = Some(catalog.device(peer))
+                .filter(|peer| *peer != DeviceId::NONE)
+                .map(|peer| peer.number().into());
+            arguments.extend([
+                text("direction", Some(direction.name())),
+                whole("to_device", peer),
+                text("timing", caveat(timing)),
+            ]);
+            let subject = if variable.is_empty() { "copy " } else { &variable };
+            ("transfer", format!("{subject}{}", direction.name().replace('_', " ")), Some("bytes"))
+        }
+        What::Fill => ("fill", "fill".to_owned(), Some("bytes")),
+        What::Allocation { variable, map_type, memory } => {
+            let variable = describe_data(variable, map_type, memory);
+            ("allocation", own_or(format!("allocate {variable}").trim_end()), Some("bytes"))
+        }
+        What::Free => ("free", own_or("free"), None),
+        What::Wait => ("wait", own_or("wait"), None),
+        What::Startup(Startup::Runtime) => ("startup", "start the runtime".to_owned(), None),
+        What::Startup(Startup::Device) => ("startup", "start the device".to_owned(), None),
+        What::Startup(Startup::Image) => ("startup", "load device code".to_owned(), None),
+        What::Startup(Startup::Counters) | What::Counter(_) => {
+            ("startup", "prepare counters".to_owned(), None)
+        }
+    };
+    // An operation that says nothing more has its place from the construct around it.
+    if !(is_construct && matches!(look.what, What::Submit(_) | What::Free | What::Wait)) {
+        arguments.extend([
+            text("file", place.file.as_deref()),
+            whole("line", place.line.map(Into::into)),
+            text("function", place.function.as_deref().filter(|_| place.file.is_none())),
+            text("address", place.address.as_deref()),
+            whole("device", (look.device != DeviceId::NONE).then(|| look.device.number().into())),
+        ]);
+    }
+    packets.style(category, &name, &arguments.into_iter().flatten().collect::<Vec<_>>(), amount)
+}
+
+fn caveat(timing: Timing) -> Option<&'static str> {
+    match timing {
+        Timing::Measured => None,
+        Timing::Unknown => Some("unmeasured"),
+        Timing::Counted => Some("ran alone under counters; the start is an estimate"),
+    }
+}

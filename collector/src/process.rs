@@ -1,0 +1,105 @@
+//! One process of a run, and the way through its events that every analysis takes.
+
+use crate::Error;
+use crate::catalog::Catalog;
+use crate::run::Run;
+use crate::selection::Sieve;
+use offscope_trace::event::{Event, Expects, Kind, Lane, Memory};
+use offscope_trace::folder::Outcome;
+use offscope_trace::reader::{self, Ending, ProcessTrace};
+use offscope_trace::units::Nanos;
+use std::path::Path;
+
+pub struct Process<'a> {
+    pub path: &'a Path,
+    pub trace: ProcessTrace,
+    pub catalog: Catalog,
+    /// What `offscope run` saw, if it was the parent.
+    pub outcome: Option<&'a Outcome>,
+    pub began: Nanos,
+    pub ended: Nanos,
+}
+
+pub trait Visitor {
+    /// Every event that starts before this moment has been visited.
+    fn complete_before(&mut self, _moment: Nanos) {}
+
+    /// `selected` is false for an event that is left out only because it starts too early.
+    fn visit(&mut self, event: &Event, selected: bool);
+}
+
+/// Of the whole process, whatever was selected.
+pub struct Losses {
+    pub events: u64,
+    /// Those of them that the files held, damaged.
+    pub unreadable: u64,
+}
+
+impl<'a> Process<'a> {
+    /// `None` for a process that died as it made its file, which must not cost the others.
+    pub fn open(run: &'a Run, path: &'a Path) -> Result<Option<Self>, Error> {
+        let mut trace = match ProcessTrace::open(path) {
+            Err(reader::Error::Foreign)
+                if run.processes.len() > 1 || path.metadata().is_ok_and(|file| file.len() == 0) =>
+            {
+                return Ok(None);
+            }
+            opened => opened.map_err(|source| Error::Trace { path: path.to_owned(), source })?,
+        };
+        let catalog = Catalog::new(std::mem::take(&mut trace.definitions));
+        let process = &catalog.process;
+        let outcome =
+            run.outcomes.iter().find(|outcome| outcome.pid == process.pid && outcome.host == process.host);
+        let killed_at = outcome.filter(|_| trace.ending == Ending::Open).map(|outcome| outcome.ended);
+        let ended = trace.last_seen().max(killed_at.unwrap_or_default());
+        let starts =
+            trace.chunks.first().map(|chunk| chunk.label.earliest).into_iter().chain([process.started]);
+        let began = starts.filter(|start| start.0 > 0).min().unwrap_or(ended);
+        Ok(Some(Self { path, trace, catalog, outcome, began, ended }))
+    }
+
+    /// `progress` is told of each further number of bytes read.
+    #[inline]
+    pub fn scan(
+        &self,
+        sieve: &Sieve,
+        visitor: &mut impl Visitor,
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<Losses, Error> {
+        let failed = |source| Error::Io { path: self.path.to_owned(), source };
+        let step = self.path.metadata().map_err(failed)?.len() / self.trace.chunks.len().max(1) as u64;
+        let (mut unreadable, mut unanswered) = (0, [0i64; 3]);
+        for chunk in &self.trace.chunks {
+            visitor.complete_before(chunk.label.earliest);
+            let visit = |event: &Event| {
+                if let Kind::Submit(expects) = event.kind {
+                    unanswered[expects as usize] += 1;
+                } else if let Some(expects) = answers(event) {
+                    unanswered[expects as usize] -= 1;
+                }
+                if let Some(selected) = sieve.judge(event, &self.catalog) {
+                    visitor.visit(event, selected);
+                }
+            };
+            unreadable += self.trace.read(chunk, visit).map_err(failed)?;
+            progress(step);
+        }
+        let unanswered =
+            unanswered[Expects::Kernel as usize].max(0) + unanswered[Expects::Data as usize].max(0);
+        Ok(Losses { events: self.trace.lost_events.max(unanswered as u64).max(unreadable), unreadable })
+    }
+}
+
+/// The kind of submission that a device's event is the answer to.
+#[inline]
+pub fn answers(event: &Event) -> Option<Expects> {
+    let unless_in_graph = |in_graph, expects| if in_graph { Expects::Unknown } else { expects };
+    match (event.lane, &event.kind) {
+        (Lane::Thread(_), _) | (_, Kind::Counter { .. }) => None,
+        (_, Kind::Transfer(transfer)) if transfer.memory == Memory::Managed => None,
+        (_, Kind::Kernel(kernel)) => Some(unless_in_graph(kernel.in_graph, Expects::Kernel)),
+        (_, Kind::Transfer(transfer)) => Some(unless_in_graph(transfer.in_graph, Expects::Data)),
+        (_, Kind::Fill { .. }) => Some(Expects::Data),
+        _ => Some(Expects::Unknown),
+    }
+}

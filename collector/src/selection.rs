@@ -1,0 +1,228 @@
+//! The part of a run that the user asked for.
+
+use crate::Error;
+use crate::catalog::Catalog;
+use crate::process::{Process, Visitor};
+use crate::report::units::duration;
+use crate::run::Run;
+use offscope_trace::event::{Event, Kind};
+use offscope_trace::names;
+use offscope_trace::units::{DeviceId, NameId, Nanos, SiteId};
+use rustc_hash::FxHashSet;
+use std::ops::{Range, RangeInclusive};
+
+#[derive(Clone, Default, PartialEq, clap::Args)]
+pub struct Selection {
+    /// Leave out what starts before this time in the run, such as 1.5s or 200ms
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    pub from: Option<Nanos>,
+    /// Leave out what starts at this time or later
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    pub to: Option<Nanos>,
+    /// Keep only these ranks, such as 0,4-7
+    #[arg(long, value_name = "LIST", value_parser = numbers)]
+    pub rank: Option<Numbers>,
+    /// Keep only these devices
+    #[arg(long, value_name = "LIST", value_parser = numbers)]
+    pub device: Option<Numbers>,
+    /// Keep only kernels whose name contains TEXT, and the constructs and calls that launch them
+    #[arg(long, value_name = "TEXT")]
+    pub kernel: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Numbers(Vec<RangeInclusive<u32>>);
+
+impl Numbers {
+    #[inline]
+    fn contains(&self, number: u32) -> bool {
+        self.0.iter().any(|range| range.contains(&number))
+    }
+}
+
+impl Selection {
+    pub fn is_everything(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// The moment from which the run's times count. A selection that can hold nothing is refused.
+    pub fn origin(&self, run: &Run) -> Result<Nanos, Error> {
+        let (mut life, mut has_rank, mut has_device, mut has_kernel) =
+            (None::<Range<Nanos>>, false, false, false);
+        for path in &run.processes {
+            let Some(Process { catalog, began, ended, .. }) = Process::open(run, path)? else { continue };
+            life = Some(life.map_or(began..ended, |life| life.start.min(began)..life.end.max(ended)));
+            has_rank |= self.takes(&catalog);
+            has_device |= self
+                .device
+                .as_ref()
+                .is_some_and(|wanted| catalog.devices.keys().any(|id| wanted.contains(id.number().into())));
+            has_kernel |= self.kernels_in(&catalog).is_some_and(|kernels| !kernels.is_empty());
+        }
+        let life = life.unwrap_or_default();
+        let length = life.end - life.start;
+        let refusal = match self {
+            Self { from, to: Some(to), .. } if *to <= from.unwrap_or_default() => {
+                "--to must be later than --from".to_owned()
+            }
+            Self { from: Some(from), .. } if *from > length => {
+                format!("--from is past the end of the run, which lasted {}", duration(length))
+            }
+            Self { rank: Some(_), .. } if !has_rank => "the run has no such rank".to_owned(),
+            Self { device: Some(_), .. } if !has_device => "the run has no such device".to_owned(),
+            Self { kernel: Some(text), .. } if !has_kernel => format!("no kernel's name contains {text:?}"),
+            _ => return Ok(life.start),
+        };
+        Err(Error::Selection(refusal))
+    }
+
+    /// `None` for a process that is left out.
+    pub fn sieve(&self, process: &Process, origin: Nanos) -> Result<Option<Sieve>, Error> {
+        if !self.takes(&process.catalog) {
+            return Ok(None);
+        }
+        let mut kernels =
+            self.kernels_in(&process.catalog).map(|names| Kernels { names, sites: FxHashSet::default() });
+        if let Some(kernels) = &mut kernels {
+            let everything = Sieve { window: Nanos(0)..Nanos(u64::MAX), devices: None, kernels: None };
+            process.scan(&everything, kernels, &mut |_| {})?;
+        }
+        let window = self.from.map_or(Nanos(0), |from| origin + from)
+            ..self.to.map_or(Nanos(u64::MAX), |to| origin + to);
+        Ok(Some(Sieve { window, devices: self.device.clone(), kernels }))
+    }
+
+    /// A process outside any job is rank 0.
+    fn takes(&self, catalog: &Catalog) -> bool {
+        self.rank.as_ref().is_none_or(|ranks| ranks.contains(catalog.process.rank.unwrap_or(0)))
+    }
+
+    fn kernels_in(&self, catalog: &Catalog) -> Option<FxHashSet<NameId>> {
+        let text = self.kernel.as_ref()?;
+        Some(
+            catalog
+                .names()
+                .filter(|(_, symbol)| names::kernel_matches(symbol, text))
+                .map(|(id, _)| id)
+                .collect(),
+        )
+    }
+}
+
+/// A selection, in terms of one process's events.
+pub struct Sieve {
+    pub window: Range<Nanos>,
+    devices: Option<Numbers>,
+    kernels: Option<Kernels>,
+}
+
+impl Sieve {
+    /// `None` for an event that is left out, and false for one that only starts too early.
+    #[inline]
+    pub fn judge(&self, event: &Event, catalog: &Catalog) -> Option<bool> {
+        let of_kernel = |kernels: &Kernels| {
+            kernel_of(event).map_or(kernels.sites.contains(&event.site), |name| kernels.names.contains(&name))
+        };
+        let is_wanted = (self.devices.is_none() || self.takes_device(catalog.device(event.device)))
+            && self.kernels.as_ref().is_none_or(of_kernel);
+        (is_wanted && event.start < self.window.end).then_some(event.start >= self.window.start)
+    }
+
+    #[inline]
+    pub fn takes_device(&self, device: DeviceId) -> bool {
+        self.devices
+            .as_ref()
+            .is_none_or(|devices| device != DeviceId::NONE && devices.contains(device.number().into()))
+    }
+
+    /// The part of a stretch of time that is selected.
+    #[inline]
+    pub fn clip(&self, start: Nanos, end: Nanos) -> Range<Nanos> {
+        start.clamp(self.window.start, self.window.end)..end.clamp(self.window.start, self.window.end)
+    }
+}
+
+/// The kernels chosen, and the sites that launch them.
+struct Kernels {
+    names: FxHashSet<NameId>,
+    sites: FxHashSet<SiteId>,
+}
+
+impl Visitor for Kernels {
+    fn visit(&mut self, event: &Event, _: bool) {
+        if event.site != SiteId::NONE && kernel_of(event).is_some_and(|name| self.names.contains(&name)) {
+            self.sites.insert(event.site);
+        }
+    }
+}
+
+#[inline]
+fn kernel_of(event: &Event) -> Option<NameId> {
+    match event.kind {
+        Kind::Kernel(kernel) => Some(kernel.name),
+        Kind::HostFallback { kernel } | Kind::Counter { kernel, .. } => Some(kernel),
+        _ => None,
+    }
+}
+
+fn time(text: &str) -> Result<Nanos, String> {
+    let text = text.trim().to_lowercase();
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let value = number
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .filter(|value| *value >= 0.0)
+        .ok_or("write a number and a unit, such as 1.5s or 200ms")?;
+    let unit = match &text[number.len()..] {
+        "ns" => 1.0,
+        "us" | "µs" | "μs" => 1e3,
+        "ms" => 1e6,
+        "s" | "sec" => 1e9,
+        "min" => 60e9,
+        "h" => 3600e9,
+        "" if value == 0.0 => 0.0,
+        _ => return Err("it needs one of the units ns, us, ms, s, min and h".into()),
+    };
+    Ok(Nanos((value * unit).round() as u64))
+}
+
+fn numbers(text: &str) -> Result<Numbers, String> {
+    let tight = text.split('-').map(str::trim).collect::<Vec<_>>().join("-");
+    let range = |item: &String| {
+        let (first, last) = item.split_once('-').unwrap_or((item, item));
+        Some(first.parse().ok()?..=last.parse().ok()?).filter(|range: &RangeInclusive<u32>| !range.is_empty())
+    };
+    let ranges: Option<Vec<_>> = offscope_trace::settings::list(&tight).iter().map(range).collect();
+    ranges
+        .filter(|ranges| !ranges.is_empty())
+        .map(Numbers)
+        .ok_or("write numbers and ranges, such as 0,4-7".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn times_as_people_type_them(micros in 1..10_000_000_000u64, gap in " ?") {
+            let (seconds, rest) = (micros / 1_000_000, micros % 1_000_000);
+            for text in [format!("{micros}{gap}µs"), format!(" {seconds}.{rest:06}{gap}S\n"), format!("{micros}e-3{gap}ms")] {
+                prop_assert_eq!(time(&text), Ok(Nanos(1000 * micros)));
+            }
+            for text in [format!("{micros}"), format!("{seconds},{rest}s"), format!("-{micros}s")] {
+                prop_assert!(time(&text).is_err());
+            }
+        }
+
+        #[test]
+        fn lists_as_people_type_them(a in 0..99u32, b in 0..99u32, comma in "[,; ] ?", dash in " ?- ?") {
+            let expected = (a <= b).then(|| Numbers(vec![a..=a, a..=b]));
+            prop_assert_eq!(numbers(&format!("{a}{comma}{a}{dash}{b}")).ok(), expected);
+        }
+    }
+}
