@@ -2,6 +2,7 @@
 
 use crate::process::{self, Losses};
 use crate::report::Process;
+use crate::report::units::counted;
 use nix::sys::signal::Signal;
 use offscope_trace::folder::Outcome;
 use offscope_trace::live::Departure;
@@ -60,7 +61,7 @@ pub fn warnings(processes: &[Process], outcomes: &[Outcome]) -> Vec<String> {
 }
 
 pub fn lost(events: u64) -> String {
-    format!("{events} events were lost, so counts and times are lower bounds")
+    format!("{} lost, so counts and times are lower bounds", counted(events, "event"))
 }
 
 pub fn damage(process: &process::Process, losses: &Losses) -> Option<String> {

@@ -15,7 +15,7 @@ static atomic_uint correlations, streams = DEFAULT_STREAM;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t busy_until[STREAMS];
 static struct { char *start; size_t size; int managed; } special[64];
-static int specials;
+static int specials, capturing;
 
 // Runs the body between the two callbacks. The parameters are laid out as CUPTI's are.
 #define TRACED(body, ...)                                                                 \
@@ -68,14 +68,15 @@ static void copy(uint32_t correlation, int kind, void *to, const void *from, siz
 }
 
 // Every kernel touches all managed memory, which the host has touched before.
-static void launch(uint32_t correlation, const char *name, unsigned blocks, unsigned threads, CUstream stream) {
+static void launch(uint32_t correlation, const char *name, unsigned blocks, unsigned threads, CUstream stream, int node) {
+  if (capturing) return;
   for (int i = 0; i < specials; i++) {
     CUpti_ActivityUnifiedMemoryCounter3 record = {CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER,
         CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD, special[i].size, .address = WORD(special[i].start)};
     if (special[i].managed) ENQUEUE(record, stream, 1000);
   }
   CUpti_ActivityKernel10 record = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, .registersPerThread = 64, .gridX = blocks, .gridY = 1,
-                                   .gridZ = 1, .blockX = threads, .blockY = 1, .blockZ = 1, .name = name, CAUSED(stream)};
+                                   .gridZ = 1, .blockX = threads, .blockY = 1, .blockZ = 1, .name = name, .graphNodeId = node, CAUSED(stream)};
   ENQUEUE(record, stream, double_setting("DOUBLE_KERNEL_NS", 20000));
 }
 
@@ -162,8 +163,12 @@ CUresult cuMemsetD8(CUdeviceptr to, unsigned char value, size_t bytes) {
 // A function's handle is its name.
 CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned by, unsigned bz, unsigned threads, unsigned ty, unsigned tz,
                         unsigned shared, CUstream stream, void **arguments, void **extra) {
-  TRACED(launch(correlation, (char *)function, blocks, threads, stream), WORD(function));
+  TRACED(launch(correlation, (char *)function, blocks, threads, stream, 0), WORD(function));
 }
+// Every graph is three kernels.
+CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream) { TRACED(for (int node = 1; node <= 3; node++) launch(correlation, "node", 1, 1, stream, node), 0); }
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) { TRACED(capturing = 1, 0); }
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) { TRACED(capturing = 0, 0); }
 CUresult cuStreamSynchronize(CUstream stream) { TRACED(wait_for(id_of(stream)), WORD(stream)); }
 CUresult cuCtxSynchronize(void) { TRACED(for (uint32_t stream = 0; stream <= streams; stream++) wait_for(stream), 0); }
 

@@ -115,6 +115,20 @@ fn each_launch_has_its_own_line() {
 }
 
 #[test]
+fn a_graphs_kernels_belong_to_its_launch() {
+    let case = case().with("DOUBLE_COUNTERS", "gpu__time_duration.sum=9000");
+    let (_, report) = case.compare(&["--counters"], &[&build(&case, CALLS, &[]), "1", "graph"]);
+    row(
+        &report,
+        "kernels",
+        json!({"name": "node", "line": line(CALLS, "graph"), "count": 12, "counted_launches": 0}),
+    );
+    assert_eq!((&report["totals"]["kernels"], &report["lost_events"]), (&json!(15), &json!(0)));
+    let arrows = "SELECT count(*) FROM flow JOIN slice ON slice.id = slice_out WHERE name = 'cuGraphLaunch' GROUP BY slice_out";
+    assert_eq!(Export::checked(&case, TRACE, &[]).rows(arrows), ["3"; 4]);
+}
+
+#[test]
 fn nvcc_stubs_are_not_the_launching_line() {
     const SOURCE: &str = "gpu/lines.cu";
     let case = case();
@@ -216,7 +230,7 @@ fn dropped_records_count_as_lost() {
     );
     assert_eq!(
         Export::checked(&case, TRACE, &[])
-            .number("SELECT count(*) FROM slice WHERE name GLOB '30 events were lost*'"),
+            .number("SELECT count(*) FROM slice WHERE name GLOB '30 events lost*'"),
         1
     );
 }

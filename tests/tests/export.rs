@@ -47,7 +47,10 @@ fn constructs_nest_their_operations() {
 
     let kernel = "SELECT s.name, t.name, device.name, extract_arg(s.arg_set_id, 'debug.teams'), extract_arg(s.arg_set_id, 'debug.trip_count')
         FROM slice s JOIN track t ON s.track_id = t.id JOIN track device ON t.parent_id = device.id WHERE category = 'kernel' ORDER BY ts LIMIT 1";
-    assert_eq!(export.rows(kernel), ["main,Kernels,Device 0: host plugin,2 × 1 × 1,1000"]);
+    assert_eq!(
+        export.rows(kernel),
+        [format!("main:{},Kernels,Device 0: host plugin,2 × 1 × 1,1000", line(CONSTRUCTS, "loop"))]
+    );
 
     let memory = "SELECT CAST(value AS INT) FROM counter c JOIN track t ON c.track_id = t.id JOIN track device ON t.parent_id = device.id
         WHERE t.name = 'Memory in use' AND device.name GLOB 'Device 0*' ORDER BY ts";
@@ -281,7 +284,7 @@ fn the_manuals_queries_agree_with_the_report() {
     assert_eq!(
         kernels[0],
         format!(
-            "{},{},{},{}",
+            "{}:{1},{1},{2},{3}",
             kernel["name"].as_str().unwrap(),
             kernel["line"],
             kernel["count"],

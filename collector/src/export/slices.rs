@@ -198,7 +198,7 @@ fn encode(
             )
         }
         What::Submit(expects) => {
-            ("launch", own_or(if expects == Expects::Kernel { "launch" } else { "enqueue" }), None)
+            ("launch", own_or(if expects == Expects::Kernel { "launch" } else { "enqueue a copy" }), None)
         }
         What::Kernel { name, timing, geometry, has_trips } => {
             let kernel = kernel_name(name);
@@ -220,11 +220,11 @@ fn encode(
                     .map(|share| ("theoretical_occupancy", Value::Real(share))),
                 text("timing", caveat(timing)),
             ]);
-            ("kernel", kernel.name, has_trips.then_some("trip_count"))
+            ("kernel", title(kernel), has_trips.then_some("trip_count"))
         }
         What::Fallback(name) => {
             arguments.push(text("timing", Some("ran on the host, unmeasured")));
-            ("kernel", kernel_name(name).name, None)
+            ("kernel", title(kernel_name(name)), None)
         }
         What::Transfer { variable, map_type, direction, memory, peer, timing } => {
             let variable = describe_data(variable, map_type, memory);
@@ -264,6 +264,11 @@ fn encode(
         ]);
     }
     packets.style(category, &name, &arguments.into_iter().flatten().collect::<Vec<_>>(), amount)
+}
+
+/// One function may hold many target regions, which only their lines tell apart.
+fn title(kernel: names::Kernel) -> String {
+    kernel.line.map_or(kernel.name.clone(), |line| format!("{}:{line}", kernel.name))
 }
 
 fn caveat(timing: Timing) -> Option<&'static str> {

@@ -1,4 +1,4 @@
-// driver_calls LAUNCHES [managed|system|late|killed|overlapped]: a program for the test double of
+// driver_calls LAUNCHES [managed|system|late|graph|killed|overlapped]: a program for the test double of
 // the driver, where a function's handle is its name.
 #include <cuda.h>
 #include <signal.h>
@@ -34,6 +34,10 @@ int main(int argc, char **argv) {
     helper(stream);
     LAUNCH("_Z3addPf", stream); // @second
     cuStreamSynchronize(stream);
+  }
+  if (!strcmp(mode, "graph")) {
+    cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL), LAUNCH("node", stream), cuStreamEndCapture(stream, NULL);
+    for (int i = 0; i < 4; i++) cuGraphLaunch(NULL, stream); // @graph
   }
   if (!strcmp(mode, "overlapped")) LAUNCH("_Z3addPf", other);
   cuMemcpyDtoHAsync(pinned, memory, BYTES, stream); // @download
