@@ -80,7 +80,12 @@ impl Density {
     #[inline]
     fn add(&mut self, time: Nanos, slices: u64) {
         while time.0 >> self.shift >= BINS as u64 {
-            self.counts = self.counts.chunks(2).map(|pair| pair[0] + pair[1]).chain([0; BINS / 2]).collect();
+            self.counts = self
+                .counts
+                .chunks(2)
+                .map(|pair| pair[0] + pair[1])
+                .chain(std::iter::repeat_n(0, BINS / 2))
+                .collect();
             self.shift += 1;
         }
         self.counts[(time.0 >> self.shift) as usize] += slices;
