@@ -20,9 +20,9 @@ impl<T> Backlog<T> {
         self.items.push(item);
     }
 
-    /// Whether enough is new to pay for sorting what was kept once more.
-    pub fn is_due(&self) -> bool {
-        self.items.len() >= 2 * self.kept
+    /// New items less kept ones. From zero up, the new pay for sorting the kept once more.
+    pub fn credit(&self) -> isize {
+        self.items.len() as isize - 2 * self.kept as isize
     }
 
     /// The items that start before `moment`, by their start and then by `rank`, and else as they came.

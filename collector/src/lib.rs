@@ -12,6 +12,7 @@ mod binary;
 pub mod catalog;
 mod ending;
 pub mod export;
+mod merge;
 mod process;
 pub mod report;
 pub mod run;

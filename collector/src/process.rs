@@ -2,6 +2,7 @@
 
 use crate::Error;
 use crate::catalog::Catalog;
+use crate::merge::Merge;
 use crate::run::Run;
 use crate::selection::Sieve;
 use offscope_trace::event::{Event, Expects, Kind, Lane, Memory};
@@ -68,10 +69,10 @@ impl<'a> Process<'a> {
     ) -> Result<Losses, Error> {
         let failed = |source| Error::Io { path: self.path.to_owned(), source };
         let step = self.path.metadata().map_err(failed)?.len() / self.trace.chunks.len().max(1) as u64;
-        let (mut unreadable, mut unanswered) = (0, [0i64; 3]);
-        for chunk in &self.trace.chunks {
-            visitor.complete_before(chunk.label.earliest);
-            let visit = |event: &Event| {
+        let (mut merge, mut told, mut unanswered) = (Merge::new(&self.trace), 0, [0i64; 3]);
+        while let Some(moment) = merge.next_moment().map_err(failed)? {
+            visitor.complete_before(moment);
+            merge.read_piece(|event| {
                 if let Kind::Submit(expects) = event.kind {
                     unanswered[expects as usize] += 1;
                 } else if let Some(expects) = answers(event) {
@@ -80,10 +81,12 @@ impl<'a> Process<'a> {
                 if let Some(selected) = sieve.judge(event, &self.catalog) {
                     visitor.visit(event, selected);
                 }
-            };
-            unreadable += self.trace.read(chunk, visit).map_err(failed)?;
-            progress(step);
+            });
+            if std::mem::replace(&mut told, merge.opened) < merge.opened {
+                progress(step);
+            }
         }
+        let unreadable = merge.unreadable;
         let unanswered =
             unanswered[Expects::Kernel as usize].max(0) + unanswered[Expects::Data as usize].max(0);
         Ok(Losses { events: self.trace.lost_events.max(unanswered as u64).max(unreadable), unreadable })

@@ -78,7 +78,9 @@ impl Selection {
 
     /// `None` for a process that is left out.
     pub fn sieve(&self, process: &Process, origin: Nanos) -> Result<Option<Sieve>, Error> {
-        if !self.takes(&process.catalog) {
+        let window = self.from.map_or(Nanos(0), |from| origin + from)
+            ..self.to.map_or(Nanos(u64::MAX), |to| origin + to);
+        if !self.takes(&process.catalog) || process.ended < window.start || process.began >= window.end {
             return Ok(None);
         }
         let mut kernels =
@@ -87,8 +89,6 @@ impl Selection {
             let everything = Sieve { window: Nanos(0)..Nanos(u64::MAX), devices: None, kernels: None };
             process.scan(&everything, kernels, &mut |_| {})?;
         }
-        let window = self.from.map_or(Nanos(0), |from| origin + from)
-            ..self.to.map_or(Nanos(u64::MAX), |to| origin + to);
         Ok(Some(Sieve { window, devices: self.device.clone(), kernels }))
     }
 
@@ -133,6 +133,22 @@ impl Sieve {
         self.devices
             .as_ref()
             .is_none_or(|devices| device != DeviceId::NONE && devices.contains(device.number().into()))
+    }
+
+    /// The calls that never returned, as far as they are selected. Their device and kernel are not known.
+    pub fn unfinished(&self, process: &Process) -> Vec<(Range<Nanos>, SiteId)> {
+        let calls =
+            process.trace.unfinished.iter().filter(|_| self.devices.is_none() && self.kernels.is_none());
+        let mut calls: Vec<_> = calls
+            .filter(|(_, start)| *start < self.window.end)
+            .map(|(site, start)| (self.clip(*start, process.ended), *site))
+            .collect();
+        calls.sort_by_key(|(time, _)| time.start);
+        calls
+    }
+
+    pub fn takes_all_kernels(&self) -> bool {
+        self.kernels.is_none()
     }
 
     /// The part of a stretch of time that is selected.

@@ -82,7 +82,8 @@ void on_work(const void *record, size_t size) {
   buffer.used += 8 + size, buffer.done_at = std::max(buffer.done_at, times[1]);
 
   int64_t error = double_setting("DOUBLE_CLOCK_OFFSET", 0) + int64_t(times[0] - state.began) * double_setting("DOUBLE_CLOCK_DRIFT", 0) / 1000000;
-  uint64_t shift = state.clock() - double_now() + error;
+  static uint64_t origin = state.clock() - double_now();
+  uint64_t shift = origin + error;
   times[0] += shift, times[1] += shift;
   if (state.counting && kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) times[0] = times[1] = 0, state.ranges++;
 }

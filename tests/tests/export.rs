@@ -78,6 +78,18 @@ fn a_killed_program_shows_how_and_where() {
 }
 
 #[test]
+fn many_threads_at_once_stay_in_order() {
+    let case = Case::default();
+    succeeded(&mut case.tracing(&[], &[&case.build("../../benchmarks/programs/tiny.c", &[]), "48000", "16"]));
+    let export = Export::checked(&case, TRACE, &[]);
+    assert_eq!(
+        export.number("SELECT count(*) FROM slice WHERE category = 'transfer' AND depth = 1"),
+        3 * 48_000
+    );
+    assert_eq!(export.number("SELECT count(*) FROM track WHERE name = 'Overlapping'"), 0);
+}
+
+#[test]
 fn a_process_that_calls_exec_is_two() {
     let case = Case::default();
     case.compare(&[], &[&case.build("hazards/ending.c", &[]), "again", "20000"]);
@@ -225,6 +237,7 @@ fn filters_cut_out_a_part() {
         assert_eq!(number(&before["time"][field]) + number(&after["time"][field]), number(time), "{field}");
     }
     assert_eq!(after["time"]["startup_ns"], 0);
+    assert_eq!(kernels(&["--kernel", &format!("main:{}", line(CONSTRUCTS, "loop"))]), 3.0);
 
     for (filters, cause) in [
         (&["--from", "2"][..], "needs one of the units"),
@@ -245,7 +258,7 @@ fn a_failed_export_leaves_the_old_file_and_no_other() {
     case.trace(&[&case.build(PLAIN, &[]), "20000"]);
     fs::create_dir(case.path("out")).unwrap();
     fs::write(case.path("out/run.pftrace"), "old").unwrap();
-    let script = "ulimit -f 100; trap '' XFSZ; exec \"$0\" export trace -o out/run.pftrace";
+    let script = "ulimit -f 100; exec \"$0\" export trace -o out/run.pftrace";
     let failed = run(case.command(&["sh", "-c", script]).arg(offscope_tests::paths::offscope()));
     assert!(
         failed.status.code() == Some(2)

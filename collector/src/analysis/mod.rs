@@ -103,9 +103,8 @@ impl Analysis {
 
     /// The calls in which a process died have no events, and may be where most of its time went.
     fn add_unfinished(&mut self, process: &Process, sieve: &Sieve, tally: &mut Tally) {
-        let Process { trace, catalog, ended: end, .. } = process;
-        for &(site, start) in &trace.unfinished {
-            let std::ops::Range { start, end } = sieve.clip(start, *end);
+        let (catalog, calls) = (&process.catalog, sieve.unfinished(process));
+        for &(std::ops::Range { start, end }, site) in &calls {
             tally.sweep.add(Interval {
                 start,
                 end,
@@ -115,10 +114,10 @@ impl Analysis {
                 row: 0,
             });
         }
-        if let Some(&(site, start)) = trace.unfinished.iter().min_by_key(|(_, start)| *start) {
+        if let Some(&(std::ops::Range { start, end }, site)) = calls.first() {
             let api = catalog.sites.get(&site).map_or("a call", |site| &site.api);
             let (place, time) =
-                (self.symbols.place(catalog, site, None), report::units::duration(*end - start));
+                (self.symbols.place(catalog, site, None), report::units::duration(end - start));
             let text = format!(
                 "when its trace stops, process {} had spent {time} in `{api}` at {place}, whose work is missing",
                 catalog.process.pid
@@ -200,7 +199,7 @@ impl Analysis {
             let text = ending::lost(self.report.lost_events);
             self.lose(Unseen::KernelsAndTransfers, text);
         }
-        if self.report.processes.is_empty() {
+        if self.report.processes.is_empty() && !self.report.filtered {
             match run.outcomes.iter().find_map(|outcome| Some((&outcome.program, outcome.obstacle.as_ref()?)))
             {
                 Some((program, obstacle)) => self
@@ -219,7 +218,9 @@ impl Analysis {
         report.processes.sort_by_key(|process| (process.rank, process.pid));
         report.devices.sort_by_key(|device| (device.rank, device.pid));
         report.complete = unseen == Unseen::Nothing && !has_unfinished;
-        report.warnings.extend(ending::warnings(&report.processes, &run.outcomes));
+        report
+            .warnings
+            .extend(ending::warnings(&report.processes, if report.filtered { &[] } else { &run.outcomes }));
         rows.fill(&mut report, unseen);
 
         let rebuilt =

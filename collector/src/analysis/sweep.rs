@@ -69,7 +69,7 @@ impl Sweep {
 
     /// Says that every interval which starts before `moment` has been added.
     pub fn complete_before(&mut self, moment: Nanos) {
-        if self.operations.is_due() && self.calls.is_due() {
+        if self.operations.credit() + self.calls.credit() >= 0 {
             self.retire(moment);
         }
     }

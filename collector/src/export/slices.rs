@@ -220,11 +220,11 @@ fn encode(
                     .map(|share| ("theoretical_occupancy", Value::Real(share))),
                 text("timing", caveat(timing)),
             ]);
-            ("kernel", title(kernel), has_trips.then_some("trip_count"))
+            ("kernel", kernel.title(), has_trips.then_some("trip_count"))
         }
         What::Fallback(name) => {
             arguments.push(text("timing", Some("ran on the host, unmeasured")));
-            ("kernel", title(kernel_name(name)), None)
+            ("kernel", kernel_name(name).title(), None)
         }
         What::Transfer { variable, map_type, direction, memory, peer, timing } => {
             let variable = describe_data(variable, map_type, memory);
@@ -264,11 +264,6 @@ fn encode(
         ]);
     }
     packets.style(category, &name, &arguments.into_iter().flatten().collect::<Vec<_>>(), amount)
-}
-
-/// One function may hold many target regions, which only their lines tell apart.
-fn title(kernel: names::Kernel) -> String {
-    kernel.line.map_or(kernel.name.clone(), |line| format!("{}:{line}", kernel.name))
 }
 
 fn caveat(timing: Timing) -> Option<&'static str> {

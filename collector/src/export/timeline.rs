@@ -34,7 +34,7 @@ struct Slice {
     answers: Option<Expects>,
     /// Among slices of one start: causes come before their effects, and calls before their parts.
     rank: u8,
-    /// An allocation before the selected time is not drawn, but its memory is in use.
+    /// What starts before the selected time is not drawn, but bears on the gauges.
     selected: bool,
 }
 
@@ -42,7 +42,7 @@ struct Slice {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Close {
     at: Nanos,
-    track: Track,
+    track: Option<Track>,
     change: Option<(usize, i64)>,
 }
 
@@ -65,7 +65,7 @@ pub struct Timeline<'a> {
 
 impl Visitor for Timeline<'_> {
     fn complete_before(&mut self, moment: Nanos) {
-        if self.backlog.is_due() {
+        if self.backlog.credit() >= 0 {
             self.release(moment);
         }
     }
@@ -73,7 +73,7 @@ impl Visitor for Timeline<'_> {
     #[inline]
     fn visit(&mut self, event: &Event, selected: bool) {
         let (what, amount, address) = What::of(event);
-        if selected || address != 0 {
+        if selected || address != 0 || event.end() > self.sieve.window.start {
             let look = self.styles.number(Look {
                 site: event.site,
                 device: self.process.catalog.device(event.device),
@@ -167,7 +167,19 @@ impl<'a> Timeline<'a> {
         let device = look.device;
         self.close_until(start);
         self.account_for_memory(slice, &look);
-        if !slice.selected || matches!(look.what, What::Counter(_)) {
+        let change = match look.what {
+            What::Counter(_) => return,
+            _ if end <= start.max(self.sieve.window.start) || look.what.is_instant() => None,
+            What::Kernel { .. } => Some((self.gauge(Row::InFlight(device)), 1)),
+            What::Transfer { .. } => Some((
+                self.gauge(Row::Bandwidth(device)),
+                (amount as f64 * 1e9 / (end - start).0 as f64) as i64,
+            )),
+            _ => None,
+        };
+        if !slice.selected {
+            change.inspect(|(gauge, by)| self.change(*gauge, self.sieve.window.start, *by));
+            self.closes.extend(change.map(|_| Reverse(Close { at: end, track: None, change })));
             return;
         }
 
@@ -188,15 +200,6 @@ impl<'a> Timeline<'a> {
             particulars.flow_in = self.receive_arrow(slice.call, expects);
         }
 
-        let change = match look.what {
-            _ if end == start || look.what.is_instant() => None,
-            What::Kernel { .. } => Some((self.gauge(Row::InFlight(device)), 1)),
-            What::Transfer { .. } => Some((
-                self.gauge(Row::Bandwidth(device)),
-                (amount as f64 * 1e9 / (end - start).0 as f64) as i64,
-            )),
-            _ => None,
-        };
         let catalog = &self.process.catalog;
         let more: Vec<_> = readings
             .iter()
@@ -232,7 +235,7 @@ impl<'a> Timeline<'a> {
             self.change(gauge, time.start, by);
         }
         if !is_instant {
-            self.closes.push(Reverse(Close { at: time.end, track, change }));
+            self.closes.push(Reverse(Close { at: time.end, track: Some(track), change }));
         }
     }
 
@@ -241,7 +244,7 @@ impl<'a> Timeline<'a> {
         while self.closes.peek().is_some_and(|Reverse(close)| close.at <= moment)
             && let Some(Reverse(Close { at, track, change })) = self.closes.pop()
         {
-            self.packets.end(at, track);
+            track.inspect(|track| self.packets.end(at, *track));
             if let Some((gauge, by)) = change {
                 self.change(gauge, at, -by);
             }
@@ -285,7 +288,8 @@ impl<'a> Timeline<'a> {
             What::Free => -self.allocations.remove(&(look.device, slice.address)).unwrap_or(0),
             _ => 0,
         };
-        if by != 0 {
+        // With only some kernels' allocations, the sum would mislead.
+        if by != 0 && self.sieve.takes_all_kernels() {
             let gauge = self.gauge(Row::Memory(look.device));
             self.change(gauge, slice.start.max(self.sieve.window.start), by);
         }
@@ -325,17 +329,10 @@ impl<'a> Timeline<'a> {
             (shown.end..shown.end, format!("the process {}", ending::describe(trace.ending, *outcome)))
         });
 
-        let mut unfinished: Vec<_> = trace
-            .unfinished
-            .iter()
-            .map(|(site, start)| (self.sieve.clip(*start, self.process.ended), *site))
-            .collect();
-        unfinished.retain(|(time, _)| !time.is_empty());
-        unfinished.sort_by_key(|(time, _)| time.start);
         for (time, text) in spanning {
             self.warn(time, &text);
         }
-        for (time, site) in unfinished {
+        for (time, site) in self.sieve.unfinished(self.process) {
             let look = self.styles.number(Look { site, device: DeviceId::NONE, what: What::Unfinished });
             self.open(Row::Notices, time, look, Particulars::default(), None);
         }
@@ -348,7 +345,7 @@ impl<'a> Timeline<'a> {
         let style = self.packets.style("warning", text, &[], None);
         self.packets.begin(time.start, track, time.is_empty(), &style, Particulars::default());
         if !time.is_empty() {
-            self.closes.push(Reverse(Close { at: time.end, track, change: None }));
+            self.closes.push(Reverse(Close { at: time.end, track: Some(track), change: None }));
         }
     }
 }

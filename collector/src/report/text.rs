@@ -18,7 +18,7 @@ macro_rules! row {
 pub fn render(report: &Report, all: bool) -> String {
     let limit = |most| if all { usize::MAX } else { most };
     let mut sections = vec![heading(report)];
-    if report.events > 0 {
+    if !report.processes.is_empty() {
         sections.extend([
             time(report) + &devices(report, limit(OTHERS)),
             processes(report, limit(OTHERS)),
@@ -52,6 +52,7 @@ fn heading(report: &Report) -> String {
         text += &format!(" (the latest of {} runs)", report.earlier_runs + 1);
     }
     match &report.processes[..] {
+        [] if report.filtered => return paragraph("", &(text + ": no process ran in the selected part")),
         [] => return paragraph("", &text),
         [only] => text += &format!(", of {}, which {}", base_name(&only.program), only.ending),
         several => text += &format!(", of {} processes", several.len()),

@@ -93,41 +93,61 @@ impl Encoder {
 #[error("the bytes are not events")]
 pub struct Malformed;
 
-/// Calls `visit` with each event of one chunk, in the order written.
-#[inline]
-pub fn decode(mut bytes: &[u8], mut visit: impl FnMut(&Event)) -> Result<(), Malformed> {
-    let mut shapes = [[0; WORDS]; SLOTS + 1];
-    let mut events: [Option<Event>; SLOTS + 1] = [None; SLOTS + 1];
-    let (mut end, mut call) = (0u64, 0u64);
-    while let Some(&first) = bytes.split_off_first() {
-        let mut slot = usize::from(first);
-        if first == NEW_SHAPE {
-            let (&[kept, base, mask], rest) = bytes.split_first_chunk().ok_or(Malformed)?;
-            (slot, bytes) = (usize::from(kept), rest);
-            let mut shape: Shape = shapes[usize::from(base)];
-            for (i, word) in shape.iter_mut().enumerate() {
-                if mask >> i & 1 == 1 {
-                    *word = word.wrapping_add(unzigzag(take(&mut bytes)?));
-                }
-            }
-            (shapes[slot], events[slot]) = (shape, shape::event(&shape));
-        }
-        let event = events[slot].as_mut().ok_or(Malformed)?;
-        let step = take(&mut bytes)?;
-        let start = match step >> 2 {
-            FAR => take(&mut bytes)?,
-            gap if step & 1 == 1 => end.wrapping_sub(gap),
-            gap => end.wrapping_add(gap),
-        };
-        if step & 2 != 0 {
-            call = call.wrapping_add(unzigzag(take(&mut bytes)?));
-        }
-        let duration = take(&mut bytes)?;
-        end = start.wrapping_add(duration);
-        (event.start, event.duration, event.call) = (Nanos(start), Nanos(duration), CallId(call));
-        visit(event);
+/// Reads one chunk's events in the order written, some at a time.
+pub struct Decoder {
+    shapes: [Shape; SLOTS + 1],
+    events: [Option<Event>; SLOTS + 1],
+    end: u64,
+    call: u64,
+}
+
+impl Default for Decoder {
+    fn default() -> Self {
+        Self { shapes: [[0; WORDS]; SLOTS + 1], events: [None; SLOTS + 1], end: 0, call: 0 }
     }
-    Ok(())
+}
+
+impl Decoder {
+    /// Visits up to `most` events, and returns the bytes after them.
+    #[inline]
+    pub fn decode<'a>(
+        &mut self,
+        mut bytes: &'a [u8],
+        most: usize,
+        mut visit: impl FnMut(&Event),
+    ) -> Result<&'a [u8], Malformed> {
+        let Self { shapes, events, end, call } = self;
+        for _ in 0..most {
+            let Some(&first) = bytes.split_off_first() else { break };
+            let mut slot = usize::from(first);
+            if first == NEW_SHAPE {
+                let (&[kept, base, mask], rest) = bytes.split_first_chunk().ok_or(Malformed)?;
+                (slot, bytes) = (usize::from(kept), rest);
+                let mut shape: Shape = shapes[usize::from(base)];
+                for (i, word) in shape.iter_mut().enumerate() {
+                    if mask >> i & 1 == 1 {
+                        *word = word.wrapping_add(unzigzag(take(&mut bytes)?));
+                    }
+                }
+                (shapes[slot], events[slot]) = (shape, shape::event(&shape));
+            }
+            let event = events[slot].as_mut().ok_or(Malformed)?;
+            let step = take(&mut bytes)?;
+            let start = match step >> 2 {
+                FAR => take(&mut bytes)?,
+                gap if step & 1 == 1 => end.wrapping_sub(gap),
+                gap => end.wrapping_add(gap),
+            };
+            if step & 2 != 0 {
+                *call = call.wrapping_add(unzigzag(take(&mut bytes)?));
+            }
+            let duration = take(&mut bytes)?;
+            *end = start.wrapping_add(duration);
+            (event.start, event.duration, event.call) = (Nanos(start), Nanos(duration), CallId(*call));
+            visit(event);
+        }
+        Ok(bytes)
+    }
 }
 
 #[inline(always)]
@@ -231,7 +251,9 @@ pub(crate) mod tests {
         #[test]
         fn events_come_back_unchanged(events in events()) {
             let mut decoded = Vec::new();
-            prop_assert_eq!(decode(&encode_all(&events), |event| decoded.push(*event)), Ok(()));
+            let (bytes, mut decoder) = (encode_all(&events), Decoder::default());
+            let rest = decoder.decode(&bytes, 7, |event| decoded.push(*event)).unwrap();
+            prop_assert_eq!(decoder.decode(rest, usize::MAX, |event| decoded.push(*event)), Ok(&[][..]));
             prop_assert_eq!(decoded, events);
         }
 
@@ -239,14 +261,14 @@ pub(crate) mod tests {
         fn a_cut_gives_only_a_prefix(events in events(), cut: prop::sample::Index) {
             let bytes = encode_all(&events);
             let mut decoded = Vec::new();
-            let _ = decode(&bytes[..cut.index(bytes.len() + 1)], |event| decoded.push(*event));
+            let _ = Decoder::default().decode(&bytes[..cut.index(bytes.len() + 1)], usize::MAX, |event| decoded.push(*event));
             prop_assert!(events.starts_with(&decoded));
         }
 
         #[test]
         fn noise_gives_at_most_one_event_for_three_bytes(bytes: Vec<u8>) {
             let mut count = 0;
-            let _ = decode(&bytes, |_| count += 1);
+            let _ = Decoder::default().decode(&bytes, usize::MAX, |_| count += 1);
             prop_assert!(count * 3 <= bytes.len());
         }
     }

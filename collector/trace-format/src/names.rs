@@ -12,6 +12,13 @@ pub struct Kernel {
     pub line: Option<u32>,
 }
 
+impl Kernel {
+    /// One function may hold many target regions, which only their lines tell apart.
+    pub fn title(&self) -> String {
+        self.line.map_or(self.name.clone(), |line| format!("{}:{line}", self.name))
+    }
+}
+
 pub fn kernel(symbol: &str) -> Kernel {
     let (function, line) =
         openmp_region(symbol).map_or((symbol, None), |(function, line)| (function, Some(line)));
@@ -22,7 +29,7 @@ pub fn kernel(symbol: &str) -> Kernel {
 /// Whether a kernel's symbol or name contains the user's text, in any case.
 pub fn kernel_matches(symbol: &str, text: &str) -> bool {
     let (kernel, text) = (kernel(symbol), text.trim().to_lowercase());
-    [symbol, &kernel.name, &kernel.full_name].iter().any(|name| name.to_lowercase().contains(&text))
+    [symbol, &kernel.title(), &kernel.full_name].iter().any(|name| name.to_lowercase().contains(&text))
 }
 
 /// The short name of a function.

@@ -45,6 +45,28 @@ pub struct Chunk {
     payload: Payload,
 }
 
+/// A place among a chunk's events.
+pub struct Cursor {
+    payload: Vec<u8>,
+    at: usize,
+    decoder: Box<codec::Decoder>,
+    /// At the end, these are the events that damage has made unreadable.
+    pub unread: u64,
+}
+
+impl Cursor {
+    /// Visits up to `most` events. Returns whether there are more.
+    #[inline]
+    pub fn read(&mut self, most: usize, mut visit: impl FnMut(&Event)) -> bool {
+        let rest = self.decoder.decode(&self.payload[self.at..], most, |event| {
+            self.unread = self.unread.saturating_sub(1);
+            visit(event);
+        });
+        self.at = self.payload.len() - rest.map_or(0, <[u8]>::len);
+        self.at < self.payload.len()
+    }
+}
+
 pub struct ProcessTrace {
     file: File,
     pub definitions: Vec<Definition>,
@@ -84,17 +106,15 @@ impl ProcessTrace {
     }
 
     /// Visits the events of a chunk. Returns the number that damage has made unreadable.
-    #[inline]
-    pub fn read(&self, chunk: &Chunk, mut visit: impl FnMut(&Event)) -> io::Result<u64> {
-        let mut missing = u64::from(chunk.label.count);
-        if let Some(payload) = self.payload(chunk)? {
-            // What a malformed payload withholds is in the count.
-            let _ = codec::decode(&payload, |event| {
-                missing = missing.saturating_sub(1);
-                visit(event);
-            });
-        }
-        Ok(missing)
+    pub fn read(&self, chunk: &Chunk, visit: impl FnMut(&Event)) -> io::Result<u64> {
+        let mut cursor = self.cursor(chunk)?;
+        cursor.read(usize::MAX, visit);
+        Ok(cursor.unread)
+    }
+
+    pub fn cursor(&self, chunk: &Chunk) -> io::Result<Cursor> {
+        let payload = self.payload(chunk)?.unwrap_or_default();
+        Ok(Cursor { payload, at: 0, decoder: Box::default(), unread: chunk.label.count.into() })
     }
 
     /// The latest moment at which the process is known to have run.

@@ -3,11 +3,13 @@
 use crate::progress::Progress;
 use crate::say;
 use anyhow::{Context, Result, ensure};
+use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use offscope_collector::export::{Export, MOST_SLICES};
 use offscope_collector::report::units::count;
 use offscope_collector::run::Run;
 use offscope_collector::selection::Selection;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 
 #[derive(Clone, clap::ValueEnum)]
@@ -39,7 +41,12 @@ pub fn export(args: &Args) -> Result<()> {
     let failed = || format!("cannot write {}", args.output.display());
     let output =
         args.output.canonicalize().or_else(|_| std::path::absolute(&args.output)).with_context(failed)?;
-    ensure!(output.is_file() || !output.exists(), "{}: it is not a plain file", failed());
+    ensure!(
+        (output.is_file() || output.symlink_metadata().is_err())
+            && !output.as_os_str().as_encoded_bytes().ends_with(b"/"),
+        "{}: it is not a plain file",
+        failed()
+    );
     ensure!(!run.holds(&output), "{}: it is part of the trace", failed());
     let folder = output.parent().with_context(failed)?;
     let partial = tempfile::Builder::new()
@@ -49,9 +56,14 @@ pub fn export(args: &Args) -> Result<()> {
         .tempfile_in(folder)
         .with_context(failed)?;
 
+    remove_on_signal(partial.path().to_owned())?;
+
     let mut progress = Progress::new("sizing up the trace", run.bytes());
     let export = Export::survey(&run, &args.selection, &mut |bytes| progress.advance(bytes))?;
     drop(progress);
+    if export.slices() == 0 {
+        say("nothing starts in the selected part, so the export has no slices");
+    }
     if let Some(range) = export.range_that_fits() {
         let [slices, most] = [export.slices(), MOST_SLICES].map(count);
         let [from, to] = [range.start, range.end]
@@ -64,6 +76,26 @@ pub fn export(args: &Args) -> Result<()> {
     let mut progress = Progress::new("exporting", run.bytes());
     export.write(partial.as_file(), &mut |bytes| progress.advance(bytes)).with_context(failed)?;
     partial.as_file().sync_all().with_context(failed)?;
-    partial.persist(&output).with_context(failed)?;
+    partial.persist(&output).map_err(|failure| failure.error).with_context(failed)?;
+    Ok(())
+}
+
+/// An interrupted export leaves no file. Signals that are ignored, as under `nohup`, stay so.
+fn remove_on_signal(partial: PathBuf) -> Result<()> {
+    // SAFETY: no handler functions are involved.
+    let set = |which, handler| unsafe { signal(which, handler) };
+    set(Signal::SIGXFSZ, SigHandler::SigIgn)?;
+    let is_fatal = |which: &Signal| {
+        set(*which, SigHandler::SigIgn) == Ok(SigHandler::SigDfl) && set(*which, SigHandler::SigDfl).is_ok()
+    };
+    let fatal: SigSet =
+        [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP].into_iter().filter(is_fatal).collect();
+    fatal.thread_block()?;
+    std::thread::spawn(move || {
+        if let Ok(signal) = fatal.wait() {
+            let _ = std::fs::remove_file(partial);
+            std::process::exit(crate::child::end_like(ExitStatusExt::from_raw(signal as i32)));
+        }
+    });
     Ok(())
 }
