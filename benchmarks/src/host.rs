@@ -51,7 +51,7 @@ pub fn run() {
         &["Events", "Threads", "Report: events a second", "Memory", "Export: slices a second", "Memory"],
     );
     for (count, threads) in
-        [(CONSTRUCTS, 1), (10 * CONSTRUCTS, 1), (100 * CONSTRUCTS, 1), (10 * CONSTRUCTS, 16)]
+        [(CONSTRUCTS, 1), (10 * CONSTRUCTS, 1), (100 * CONSTRUCTS, 1), (10 * CONSTRUCTS, 256)]
     {
         compare(&case, &ours[1..], &[&tiny, &count.to_string(), &threads.to_string()], 1);
         let report = case.report(OUTPUT);

@@ -50,10 +50,11 @@ struct State {
 
 void on_call(const char *function, CUpti_ApiCallbackSite site, uint32_t correlation, const void *params) {
   CUresult result = CUDA_SUCCESS;
+  thread_local uint64_t kept;
   for (auto [id, name] : state.functions) {
     if (strcmp(name, function) || !state.subscriber || !state.enabled.count({CUPTI_CB_DOMAIN_DRIVER_API, id})) continue;
     const char *symbol = id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel ? *(const char **)params : nullptr;
-    CUpti_CallbackData data = {site, name, params, &result, symbol, DOUBLE_CONTEXT, 1, nullptr, correlation};
+    CUpti_CallbackData data = {site, name, params, &result, symbol, DOUBLE_CONTEXT, 1, &kept, correlation};
     state.subscriber(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
   }
 }
@@ -145,6 +146,8 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) { return state.subscriber =
 CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId id) { return state.enabled.insert({domain, id}), CUPTI_SUCCESS; }
 CUptiResult cuptiGetDeviceId(CUcontext, uint32_t *id) { return *id = 0, CUPTI_SUCCESS; }
 CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream stream, uint8_t, uint32_t *id) { return *id = stream ? (uintptr_t)stream : 7, CUPTI_SUCCESS; }
+CUptiResult cuptiGetStreamId(CUcontext context, CUstream stream, uint32_t *id) { return cuptiGetStreamIdEx(context, stream, 0, id); }
+CUptiResult cuptiGetTimestamp(uint64_t *now) { return *now = state.clock(), CUPTI_SUCCESS; }
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock) { return state.clock = clock, CUPTI_SUCCESS; }
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request, CUpti_BuffersCallbackCompleteFunc complete) { return state.request = request, state.complete = complete, CUPTI_SUCCESS; }
 CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute, size_t *, void *) { return CUPTI_SUCCESS; }
