@@ -68,7 +68,7 @@ impl<'a> Merge<'a> {
             Pieces { cursor: self.trace.cursor(chunk)?, events_each: usize::MAX, earliest: Vec::new() };
         if overlaps_many {
             let mut starts = Vec::new();
-            self.trace.read(chunk, |event| starts.push(event.start))?;
+            pieces.cursor.clone().read(usize::MAX, |event| starts.push(event.start));
             let mut earliest = Nanos(u64::MAX);
             for piece in starts.chunks(PIECE_EVENTS).skip(1).rev() {
                 earliest = piece.iter().copied().fold(earliest, Nanos::min);

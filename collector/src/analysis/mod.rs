@@ -111,7 +111,7 @@ impl Analysis {
                 activity: Activity::Unfinished,
                 device: DeviceId::NONE,
                 site,
-                row: 0,
+                row: None,
             });
         }
         if let Some(&(std::ops::Range { start, end }, site)) = calls.first() {

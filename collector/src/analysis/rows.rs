@@ -102,7 +102,7 @@ impl Rows {
                 tally.sweep.devices.get(&key.device).filter(|_| key.direction != Direction::DeviceToDevice);
             // A kernel under counters runs alone, whatever the program would have overlapped.
             if tally.counters.is_empty()
-                && !tally.sweep.overlapped.contains(&number)
+                && number.is_some_and(|number| !tally.sweep.overlapped.contains(&number))
                 && device.is_some_and(|device| findings::is_worth_overlapping(queued, device))
             {
                 row.unoverlapped += queued;

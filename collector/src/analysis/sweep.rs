@@ -7,6 +7,7 @@
 use crate::backlog::Backlog;
 use offscope_trace::units::{DeviceId, Nanos, SiteId};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::num::NonZeroU32;
 
 /// A moment goes to the first of these that is going on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
@@ -31,8 +32,8 @@ pub struct Interval {
     pub activity: Activity,
     pub device: DeviceId,
     pub site: SiteId,
-    /// For a transfer, the caller's number for its row.
-    pub row: u32,
+    /// For a transfer whose overlap with kernels matters, the caller's number for its row.
+    pub row: Option<NonZeroU32>,
 }
 
 #[derive(Default)]
@@ -44,7 +45,7 @@ pub struct DeviceTime {
     busy_until: Nanos,
     kernels_until: Nanos,
     /// The end and row of the transfers under way that no kernel has overlapped.
-    transfers: Vec<(Nanos, u32)>,
+    transfers: Vec<(Nanos, NonZeroU32)>,
 }
 
 #[derive(Default)]
@@ -57,7 +58,7 @@ pub struct Sweep {
     spent: [Nanos; ACTIVITIES],
     pub devices: FxHashMap<DeviceId, DeviceTime>,
     /// The rows of which some transfer overlapped a kernel on its device.
-    pub overlapped: FxHashSet<u32>,
+    pub overlapped: FxHashSet<NonZeroU32>,
 }
 
 impl Sweep {
@@ -134,9 +135,9 @@ impl Sweep {
                 self.overlapped.extend(device.transfers.drain(..).map(|(_, row)| row));
             }
         } else if device.kernels_until > start {
-            self.overlapped.insert(interval.row);
+            self.overlapped.extend(interval.row);
         } else {
-            device.transfers.push((end, interval.row));
+            device.transfers.extend(interval.row.map(|row| (end, row)));
         }
     }
 }
@@ -162,9 +163,9 @@ mod tests {
             for batch in &batches {
                 sweep.complete_before(Nanos(earliest(batch)));
                 for &(start, length, activity) in batch {
-                    let (start, end, row) = (Nanos(start), Nanos(start + length), all.len() as u32);
+                    let (start, end, row) = (Nanos(start), Nanos(start + length), NonZeroU32::new(all.len() as u32 + 1));
                     all.push(Interval { start, end, activity: ALL[activity], device: DeviceId(1), site: SiteId::NONE, row });
-                    sweep.add(all[row as usize]);
+                    sweep.add(all[all.len() - 1]);
                 }
             }
             sweep.finish();
@@ -175,7 +176,7 @@ mod tests {
             prop_assert_eq!(sweep.devices.get(&DeviceId(1)).map_or(0, |device| device.busy.0), moments(Kernel) + moments(Transfer));
             for transfer in all.iter().filter(|i| i.activity == Transfer) {
                 let overlaps = (transfer.start.0..transfer.end.0).any(|t| first_at(t) == Some(Kernel));
-                prop_assert_eq!(sweep.overlapped.contains(&transfer.row), overlaps);
+                prop_assert_eq!(sweep.overlapped.contains(&transfer.row.unwrap()), overlaps);
             }
         }
     }

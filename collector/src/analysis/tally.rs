@@ -10,6 +10,7 @@ use offscope_trace::event::{
 };
 use offscope_trace::units::{Bytes, DeviceId, NameId, Nanos, SiteId};
 use rustc_hash::FxHashMap;
+use std::num::NonZeroU32;
 
 /// From this size on, pinning the host's memory pays.
 const LARGE_COPY: Bytes = Bytes(1 << 20);
@@ -99,7 +100,7 @@ pub struct TransferKey {
 #[derive(Clone, Copy, Default)]
 pub struct Copies {
     /// Names the row to the sweep.
-    pub row: u32,
+    pub row: Option<NonZeroU32>,
     pub all: Sum,
     pub large_pageable: Sum,
     /// Those that the program put in a device's queue, where they could overlap kernels.
@@ -142,7 +143,7 @@ impl Visitor for Tallying<'_> {
                 activity,
                 device,
                 site: event.site,
-                row: row.unwrap_or(u32::MAX),
+                row,
             });
         }
     }
@@ -165,14 +166,14 @@ fn activity(kind: &Kind) -> Option<Activity> {
 }
 
 impl Tally {
-    /// Returns the row of a transfer.
+    /// Returns the row of a transfer in a queue.
     #[inline]
-    fn add(&mut self, event: &Event, device: DeviceId) -> Option<u32> {
+    fn add(&mut self, event: &Event, device: DeviceId) -> Option<NonZeroU32> {
         self.events += 1;
         let key = |name, device| KernelKey { site: event.site, name, device };
         let timed = |bytes| Sum::one(bytes, Some(event.duration));
         match &event.kind {
-            Kind::Transfer(transfer) => return Some(self.add_transfer(event, transfer, device)),
+            Kind::Transfer(transfer) => return self.add_transfer(event, transfer, device),
             Kind::Kernel(kernel) => self.add_kernel(event, kernel, key(kernel.name, device)),
             Kind::HostFallback { kernel } => {
                 self.kernels.entry(key(*kernel, DeviceId::NONE)).or_default().fallbacks += 1
@@ -203,7 +204,7 @@ impl Tally {
     }
 
     #[inline]
-    fn add_transfer(&mut self, event: &Event, transfer: &Transfer, device: DeviceId) -> u32 {
+    fn add_transfer(&mut self, event: &Event, transfer: &Transfer, device: DeviceId) -> Option<NonZeroU32> {
         let Transfer { direction, bytes, mapping, memory, timing, .. } = *transfer;
         let key = TransferKey {
             site: event.site,
@@ -212,7 +213,7 @@ impl Tally {
             map_type: mapping.map_type,
             direction,
         };
-        let row = self.transfers.len() as u32;
+        let row = NonZeroU32::new(self.transfers.len() as u32 + 1);
         let copies = self.transfers.entry(key).or_insert_with(|| Copies { row, ..Copies::default() });
         let one = Sum::one(bytes, (timing != Timing::Unknown).then_some(event.duration));
         copies.all += one;
@@ -221,7 +222,8 @@ impl Tally {
         }
         if matches!(event.lane, Lane::Queue(_)) && memory != Memory::Managed {
             copies.queued += one;
+            return copies.row;
         }
-        copies.row
+        None
     }
 }

@@ -94,6 +94,7 @@ impl Encoder {
 pub struct Malformed;
 
 /// Reads one chunk's events in the order written, some at a time.
+#[derive(Clone)]
 pub struct Decoder {
     shapes: [Shape; SLOTS + 1],
     events: [Option<Event>; SLOTS + 1],

@@ -46,6 +46,7 @@ pub struct Chunk {
 }
 
 /// A place among a chunk's events.
+#[derive(Clone)]
 pub struct Cursor {
     payload: Vec<u8>,
     at: usize,
