@@ -18,8 +18,12 @@ pub fn run() {
     let nsys = peer("NSYS", "nsys").map(|path| Tool::named("nsys --trace=cuda").command(path, &options));
     let discard =
         Tool::named("CUPTI, records thrown away").with("CUDA_INJECTION64_PATH", bundled("discard.so"));
-    let tools: Vec<_> =
-        [Tool::named("untraced"), Tool::offscope(), discard].into_iter().chain(nsys).collect();
+    let mut with_callbacks = discard.clone().with("WITH_CALLBACKS", "1");
+    with_callbacks.name = "The same, with empty callbacks";
+    let tools: Vec<_> = [Tool::named("untraced"), Tool::offscope(), discard, with_callbacks]
+        .into_iter()
+        .chain(nsys)
+        .collect();
 
     let with_torch =
         [&tools[..2], &[Tool::named("PyTorch's profiler").with("WITH_TORCH_PROFILER", "1")]].concat();

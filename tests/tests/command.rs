@@ -160,7 +160,6 @@ fn a_killed_trace_of_format_1_opens_whole() {
 }
 
 #[test]
-#[ignore = "needs the trace that the bundle captures on an NVIDIA GPU"]
 fn a_gpu_trace_of_format_1_opens_whole() {
     let gpu = Case::default().report(checkout("tests/fixtures/format-1/h100").to_str().unwrap());
     assert_eq!((&gpu["totals"]["kernels"], &gpu["complete"]), (&json!(14), &json!(true)));

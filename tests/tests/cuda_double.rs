@@ -440,7 +440,6 @@ fn the_doubles_own_records_can_be_captured_and_replayed() {
 }
 
 #[test]
-#[ignore = "needs the records that the bundle captures on an NVIDIA GPU"]
 fn records_from_a_real_h100_are_replayed() {
     let case = case();
     for major in [12, 13] {

@@ -56,8 +56,9 @@ fn check_known(case: &Case, name: &str) {
     let cuda: Value =
         serde_json::from_str(&succeeded(&mut case.tracing(&[], &[&program(name), "tell"])).stdout).unwrap();
     let report = case.report(TRACE);
-    let scale = json!({"name": "demo::scale<float>", "line": line("scale"), "shared_bytes": 40000, "registers": cuda["registers"], "theoretical_occupancy": cuda["occupancy"]});
-    row(&report, "kernels", scale);
+    let scale = json!({"name": "demo::scale<float>", "line": line("scale"), "shared_bytes": 40000, "theoretical_occupancy": cuda["occupancy"]});
+    // CUPTI tells the registers that are allocated, of which there are never fewer than 16.
+    assert_eq!(number(&row(&report, "kernels", scale)["registers"]), number(&cuda["registers"]).max(16.0));
     let timed =
         row(&report, "kernels", json!({"line": line("timed"), "teams": [2, 3, 4], "threads": [8, 4, 1]}));
     assert_within_5_percent(

@@ -1,6 +1,6 @@
 //! The report as text for one screen.
 
-use super::table::{paragraph, table};
+use super::table::{WIDTH, paragraph, table};
 use super::units::{bytes, count, counted, duration, number, rate, share};
 use super::{Amount, Device, Finding, Kernel, Report};
 use crate::symbols::base_name;
@@ -118,7 +118,10 @@ fn time(report: &Report) -> String {
     lines
         .lines()
         .zip(notes)
-        .map(|(line, note)| format!("{line:width$}  {note}").trim_end().to_owned() + "\n")
+        .map(|(line, note)| {
+            let note = textwrap::fill(&note, WIDTH - width - 2).replace('\n', &format!("\n{:width$}  ", ""));
+            format!("{line:width$}  {note}").trim_end().to_owned() + "\n"
+        })
         .collect()
 }
 
