@@ -17,6 +17,7 @@ mod process;
 pub mod report;
 pub mod run;
 pub mod selection;
+pub mod sources;
 pub mod symbols;
 
 use std::path::PathBuf;

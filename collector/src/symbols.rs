@@ -2,12 +2,13 @@
 
 use crate::binary::Binary;
 use crate::catalog::Catalog;
-use offscope_trace::definition::{Frame, Module};
+use offscope_trace::definition::{FileStamp, Frame, Module, Site};
 use offscope_trace::names;
-use offscope_trace::units::SiteId;
+use offscope_trace::units::{Nanos, SiteId};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 /// Libraries, headers and functions that stand between the user's code and a driver.
 const RUNTIME_LIBRARIES: [&str; 12] = [
@@ -64,6 +65,8 @@ pub fn base_name(path: &str) -> &str {
 #[derive(Default)]
 pub struct Symbols {
     modules: FxHashMap<Module, Option<Binary>>,
+    /// For each source file named, some code that was compiled from it, and when that ran.
+    origins: FxHashMap<String, (Module, u64, Nanos)>,
     /// Files that were rebuilt or removed after the run.
     pub changed: BTreeSet<String>,
     /// Some place would have had a line, had its code been compiled with `-g`.
@@ -108,6 +111,35 @@ impl Symbols {
     /// `kernel` is the symbol of the kernel that the site launched, if it did.
     pub fn place(&mut self, catalog: &Catalog, site: SiteId, kernel: Option<&str>) -> Place {
         let Some(site) = catalog.sites.get(&site) else { return Place::default() };
+        let place = self.locate(catalog, site, kernel);
+        if let Some(file) = place.file.as_ref().filter(|file| !self.origins.contains_key(*file))
+            && let Some(frame) = site.frames.first()
+            && let Some(module) = catalog.modules.get(&frame.module)
+        {
+            self.origins.insert(file.clone(), (module.clone(), frame.address, catalog.process.started));
+        }
+        place
+    }
+
+    /// Where a source file may lie, likeliest first, and a moment by which it had been compiled.
+    pub(crate) fn whereabouts(&mut self, file: &str) -> Option<(Vec<PathBuf>, Nanos)> {
+        let (module, address, ran) = self.origins.get(file)?;
+        let path = Path::new(file);
+        let binary = self.modules.entry(module.clone()).or_insert_with(|| Binary::open(module)).as_ref();
+        // A directive names its file as the compiler's command did. Debug information has the folder.
+        let in_debug_information = binary
+            .filter(|_| path.is_relative())
+            .and_then(|binary| binary.dwarf.as_ref()?.find_location(*address).ok()??.file)
+            .map(PathBuf::from)
+            .filter(|found| found.file_name() == path.file_name());
+        let beside_code = Path::new(&module.path).with_file_name(path);
+        let built = binary.filter(|_| path.is_relative()).and_then(|_| FileStamp::of(module.path.as_ref()));
+        let paths =
+            in_debug_information.map_or_else(|| vec![beside_code, path.to_owned()], |path| vec![path]);
+        Some((paths, built.map_or(*ran, |stamp| stamp.modified.min(*ran))))
+    }
+
+    fn locate(&mut self, catalog: &Catalog, site: &Site, kernel: Option<&str>) -> Place {
         if let Some(source) = &site.source {
             return Place {
                 file: Some(source.file.clone()),
@@ -157,12 +189,10 @@ impl Symbols {
         if bare.is_runtime() {
             return vec![bare];
         }
-        if !self.modules.contains_key(module) {
-            let binary = Binary::open(module);
-            self.changed.extend(binary.is_none().then(|| module.path.clone()));
-            self.modules.insert(module.clone(), binary);
-        }
-        let Some(binary) = &self.modules[module] else { return vec![bare] };
+        let Some(binary) = self.modules.entry(module.clone()).or_insert_with(|| Binary::open(module)) else {
+            self.changed.insert(module.path.clone());
+            return vec![bare];
+        };
         let function = binary.function_at(frame.address);
         bare.symbol = function.map(|(.., symbol)| symbol.to_string());
         if let Some(inner) = inner.filter(|inner| !frame.at_call && inner.module == frame.module) {

@@ -4,6 +4,9 @@ use super::rows::{Rows, TransferName, TransferRow};
 use super::sweep::DeviceTime;
 use super::tally::Sum;
 use crate::report::Finding;
+use crate::report::units::{bytes, counted, duration};
+use crate::sources::Sources;
+use crate::symbols::Symbols;
 use offscope_trace::units::Nanos;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -13,7 +16,7 @@ const LEAST_COST: Nanos = Nanos(1_000_000);
 
 pub fn all(rows: &Rows) -> Vec<Finding> {
     let mut findings = fallbacks(rows);
-    findings.extend(of_transfers(rows, "pageable_transfer", |row| row.large_pageable, |is_openmp| {
+    findings.extend(of_transfers(rows, ("pageable_transfer", "goes through pageable memory"), |row| row.large_pageable, |is_openmp| {
         if is_openmp {
             "The driver stages pageable memory through a buffer of its own. Pin the host array: allocate it with \
              omp_alloc and llvm_omp_target_host_mem_alloc, or with llvm_omp_target_alloc_host."
@@ -22,7 +25,7 @@ pub fn all(rows: &Rows) -> Vec<Finding> {
              cudaMallocHost or cudaHostRegister, or pin_memory() in PyTorch."
         }
     }));
-    findings.extend(of_transfers(rows, "no_overlap", |row| row.unoverlapped, |is_openmp| {
+    findings.extend(of_transfers(rows, ("no_overlap", "is copied while no kernel runs"), |row| row.unoverlapped, |is_openmp| {
         if is_openmp {
             "No kernel ran during these copies. Where the data allows, split it into pieces, and move one piece \
              with `nowait` and `depend` while a kernel works on another."
@@ -31,9 +34,28 @@ pub fn all(rows: &Rows) -> Vec<Finding> {
              asynchronously from pinned memory, on a stream of its own, while a kernel works on another."
         }
     }));
-    // A fallback has no measured cost, and matters most.
-    findings.sort_by_key(|finding| Reverse((finding.cost_ns.is_none(), finding.cost_ns, finding.count)));
     findings
+}
+
+/// Ranks the findings of every kind, and quotes their lines.
+pub fn finish(findings: &mut [Finding], symbols: &mut Symbols) {
+    // A fallback has no measured cost, and matters most.
+    findings
+        .sort_by_key(|finding| Reverse((finding.kind == "host_fallback", finding.cost_ns, finding.bytes)));
+    let mut sources = Sources::default();
+    for finding in findings {
+        finding.source_line = sources.quote(symbols, &finding.place);
+    }
+}
+
+/// Such as "24 times (403 MB, 48.0 ms)".
+pub fn figures(sum: Sum) -> String {
+    let known: Vec<_> = [(sum.bytes.0 > 0).then(|| bytes(sum.bytes)), sum.total_time().map(duration)]
+        .into_iter()
+        .flatten()
+        .collect();
+    let times = if sum.count == 1 { "once".to_owned() } else { counted(sum.count, "time") };
+    if known.is_empty() { times } else { format!("{times} ({})", known.join(", ")) }
 }
 
 /// Whether the copies take a real share of the device's time, and there are kernels to hide them behind.
@@ -45,20 +67,19 @@ fn fallbacks(rows: &Rows) -> Vec<Finding> {
     let fell_back = rows.kernels.values().filter(|row| row.launches.fallbacks > 0);
     fell_back.map(|row| Finding {
         kind: "host_fallback",
-        variable: None,
         place: row.place.clone(),
         count: row.launches.fallbacks,
-        bytes: None,
-        cost_ns: None,
-        advice: "This region ran on the host, where its time is not measured. Unless its device clause asks for that, \
-                 run with OMP_TARGET_OFFLOAD=mandatory to learn why, and check that --offload-arch matches the GPU.",
+        summary: format!("the region fell back to the host {}", counted(row.launches.fallbacks, "time")),
+        advice: "Its time there is not measured. Unless its device clause asks for that, \
+                 run with OMP_TARGET_OFFLOAD=mandatory to learn why, and check that --offload-arch matches the GPU.".into(),
+        ..Finding::default()
     }).collect()
 }
 
 /// One finding for each variable and site. `advice` is told whether OpenMP made the copies.
 fn of_transfers(
     rows: &Rows,
-    kind: &'static str,
+    (kind, what): (&'static str, &str),
     affected: impl Fn(&TransferRow) -> Sum,
     advice: impl Fn(bool) -> &'static str,
 ) -> Vec<Finding> {
@@ -76,7 +97,9 @@ fn of_transfers(
             count: sum.count,
             bytes: Some(sum.bytes),
             cost_ns: Some(sum.time),
-            advice: advice(is_openmp),
+            summary: format!("{} {what} {}", variable.as_deref().unwrap_or("data"), figures(sum)),
+            advice: advice(is_openmp).into(),
+            source_line: None,
         })
         .collect()
 }

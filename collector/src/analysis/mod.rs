@@ -214,7 +214,7 @@ impl Analysis {
             );
             self.lose(Unseen::KernelsAndTransfers, text);
         }
-        let Self { mut report, rows, symbols, unseen, has_unfinished } = self;
+        let Self { mut report, rows, mut symbols, unseen, has_unfinished } = self;
         report.processes.sort_by_key(|process| (process.rank, process.pid));
         report.devices.sort_by_key(|device| (device.rank, device.pid));
         report.complete = unseen == Unseen::Nothing && !has_unfinished;
@@ -222,6 +222,7 @@ impl Analysis {
             .warnings
             .extend(ending::warnings(&report.processes, if report.filtered { &[] } else { &run.outcomes }));
         rows.fill(&mut report, unseen);
+        findings::finish(&mut report.findings, &mut symbols);
 
         let rebuilt =
             |path| format!("{path} was rebuilt or removed after the run, so its lines cannot be looked up");

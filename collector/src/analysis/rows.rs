@@ -137,7 +137,7 @@ impl Rows {
             .map(|(name, sums)| report::Variable { name: name.clone(), traffic: traffic(sums) })
             .collect();
 
-        report.findings = findings::all(&self);
+        report.findings.extend(findings::all(&self));
         report.transfers = self.transfers.into_iter().map(transfer).collect();
         report.transfers.sort_by_key(|transfer| Reverse((transfer.total_ns, transfer.bytes)));
         let any_untimed_kernel =

@@ -179,7 +179,7 @@ pub struct Transfer {
     pub bytes_per_second: Option<f64>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Finding {
     pub kind: &'static str,
     pub variable: Option<String>,
@@ -187,6 +187,11 @@ pub struct Finding {
     pub place: Place,
     pub count: u64,
     pub bytes: Option<Bytes>,
+    /// The measured time of what was found.
     pub cost_ns: Option<Nanos>,
-    pub advice: &'static str,
+    /// What happens, with its figures, as a sentence without its place and its full stop.
+    pub summary: String,
+    pub advice: String,
+    /// The directive or statement at the place.
+    pub source_line: Option<String>,
 }

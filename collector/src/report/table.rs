@@ -57,3 +57,9 @@ pub fn paragraph(lead: &str, text: &str) -> String {
             .word_splitter(textwrap::WordSplitter::NoHyphenation),
     ) + "\n"
 }
+
+/// A line of source.
+pub fn quotation(line: &str) -> String {
+    const LEAD: &str = "    | ";
+    format!("{LEAD}{}\n", shortened(&printable(line), WIDTH - LEAD.len()))
+}

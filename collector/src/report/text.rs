@@ -1,10 +1,11 @@
 //! The report as text for one screen.
 
-use super::table::{WIDTH, paragraph, table};
+use super::table::{WIDTH, paragraph, quotation, table};
 use super::units::{bytes, count, counted, duration, number, rate, share};
 use super::{Amount, Device, Finding, Kernel, Report};
 use crate::symbols::base_name;
 use offscope_trace::units::Nanos;
+use std::collections::HashMap;
 
 /// The most rows of each kind, unless all are asked for.
 const KERNELS: usize = 8;
@@ -270,25 +271,23 @@ fn transfers(report: &Report, limit: usize) -> String {
 }
 
 /// Findings that share a fix stand together, above it.
-fn findings(findings: &[Finding], limit: usize) -> String {
+pub fn findings(findings: &[Finding], limit: usize) -> String {
     let shown = &findings[..findings.len().min(limit)];
+    let (mut groups, mut by_advice) = (Vec::<Vec<&Finding>>::new(), HashMap::new());
+    for finding in shown {
+        let group = *by_advice.entry(&finding.advice).or_insert(groups.len());
+        groups.resize_with(groups.len().max(group + 1), Vec::new);
+        groups[group].push(finding);
+    }
     let mut text = String::new();
-    for (at, first) in shown.iter().enumerate() {
-        if shown[..at].iter().any(|earlier| earlier.advice == first.advice) {
-            continue;
+    for group in groups {
+        for of_place in group.chunk_by(|a, b| a.place == b.place) {
+            for finding in of_place {
+                text += &paragraph("  ", &format!("{}  {}", finding.place, finding.summary));
+            }
+            text.extend(of_place[0].source_line.iter().map(|line| quotation(line)));
         }
-        for finding in shown.iter().filter(|finding| finding.advice == first.advice) {
-            let figures = [
-                Some(counted(finding.count, "time")),
-                finding.bytes.map(bytes),
-                finding.cost_ns.map(duration),
-            ];
-            let subject =
-                finding.variable.as_ref().map_or(String::new(), |variable| format!(" of {variable}"));
-            let figures = figures.into_iter().flatten().collect::<Vec<_>>().join(", ");
-            text += &paragraph("  ", &format!("{}: {}{subject} ({figures})", finding.place, finding.kind));
-        }
-        text += &paragraph("    ", first.advice);
+        text += &paragraph("    ", &group[0].advice);
     }
     if text.is_empty() { text } else { format!("Findings\n{text}{}", more(findings.len(), limit)) }
 }

@@ -24,8 +24,8 @@ mod shape;
 pub mod text;
 pub mod units;
 
-/// The version of the format, stated in the header of each file.
-pub const FORMAT_VERSION: u32 = 1;
+/// The version of the format, stated in the header of each file. Each adds to the one before.
+pub const FORMAT_VERSION: u32 = 2;
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

@@ -19,7 +19,7 @@ pub enum Error {
     #[error("it does not begin as an offscope trace does")]
     Foreign,
     #[error(
-        "it has format version {0}, and this offscope reads version {FORMAT_VERSION}: use a newer offscope"
+        "it has format version {0}, and this offscope reads up to version {FORMAT_VERSION}: use a newer offscope"
     )]
     Version(u32),
 }
@@ -137,7 +137,7 @@ impl ProcessTrace {
         let [magic @ .., a, b, c, d] = header;
         match u32::from_le_bytes([a, b, c, d]) {
             _ if !whole || magic != *chunk::FILE_MAGIC => Err(Error::Foreign),
-            FORMAT_VERSION => Ok(()),
+            1..=FORMAT_VERSION => Ok(()),
             version => Err(Error::Version(version)),
         }
     }

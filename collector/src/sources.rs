@@ -1,0 +1,47 @@
+//! The user's source files, where they are at hand and still as they were compiled.
+
+use crate::symbols::{Place, Symbols};
+use offscope_trace::definition::FileStamp;
+use offscope_trace::units::Bytes;
+use rustc_hash::FxHashMap;
+
+/// A larger file is no one's source.
+const LARGEST_FILE: Bytes = Bytes(64 << 20);
+/// The most lines of one directive, and characters of one quotation.
+const QUOTED_LINES: usize = 8;
+const QUOTED_CHARACTERS: usize = 400;
+
+#[derive(Default)]
+pub struct Sources(FxHashMap<String, Option<Vec<String>>>);
+
+impl Sources {
+    /// The lines of a file that `symbols` has named in a place.
+    pub fn lines(&mut self, symbols: &mut Symbols, file: &str) -> Option<&[String]> {
+        let read = || {
+            let (paths, compiled) = symbols.whereabouts(file)?;
+            let path = paths.into_iter().find(|path| path.is_file())?;
+            FileStamp::of(&path).filter(|stamp| stamp.modified <= compiled && stamp.size <= LARGEST_FILE)?;
+            Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).lines().map(str::to_owned).collect())
+        };
+        self.0.entry(file.to_owned()).or_insert_with(read).as_deref()
+    }
+
+    /// The statement or directive at a place, on one line.
+    pub fn quote(&mut self, symbols: &mut Symbols, place: &Place) -> Option<String> {
+        let first = place.line?.checked_sub(1)? as usize;
+        let lines = self.lines(symbols, place.file.as_ref()?)?.get(first..)?;
+        let mut words = Vec::new();
+        for line in lines.iter().take(QUOTED_LINES).map(|line| line.trim()) {
+            let continued = line.strip_suffix(['\\', '&']);
+            words.extend(continued.unwrap_or(line).split_whitespace());
+            if continued.is_none() {
+                break;
+            }
+        }
+        let mut text = words.join(" ");
+        if let Some((end, _)) = text.char_indices().nth(QUOTED_CHARACTERS) {
+            text.replace_range(end.., "…");
+        }
+        Some(text).filter(|text| !text.is_empty())
+    }
+}
