@@ -1,16 +1,19 @@
 //! Writes a run as a Perfetto trace.
 //!
 //! A `survey` of each process counts what is to come. Then its events become `slices`, which the
-//! `timeline` puts in order and on `tracks`, and the `sink` compresses. Nothing is kept but what
-//! can still overlap.
+//! `timeline` puts in order and in `rows`, `perfetto` puts on `tracks`, and the `sink` compresses.
+//! Nothing is kept but what can still overlap. The viewer's [`crate::lanes`] come from the same timeline.
 
+pub(crate) mod arrows;
 mod gauge;
 mod packets;
+mod perfetto;
 mod proto;
+pub(crate) mod rows;
 mod sink;
-mod slices;
+pub(crate) mod slices;
 mod survey;
-mod timeline;
+pub(crate) mod timeline;
 mod tracks;
 
 use crate::Error;
@@ -25,6 +28,9 @@ use survey::{Density, Survey};
 
 /// Perfetto's web interface opens this many slices, and runs out of memory at about 25 million.
 pub const MOST_SLICES: u64 = 10_000_000;
+
+/// A counter track has at most twice this many samples.
+const GAUGE_STEPS: u64 = 20_000;
 
 /// An export that has been sized up, and not yet written.
 pub struct Export<'a> {
@@ -68,17 +74,15 @@ impl<'a> Export<'a> {
             each_process(self.run, self.selection, self.origin, |process, sieve| {
                 // A run that is still going on may have gained a process.
                 let survey = surveys.next().unwrap_or_default();
-                let mut timeline = timeline::Timeline::new(
-                    process,
-                    sieve,
-                    survey,
-                    self.origin,
-                    &mut symbols,
-                    &mut ids,
-                    sink,
-                );
+                ids.sequences += 1;
+                let packets = packets::Packets::new(sink, ids.sequences, self.origin);
+                let canvas =
+                    perfetto::Perfetto::new(&process.catalog, survey, &mut symbols, &mut ids, packets);
+                let shown = sieve.clip(process.began, process.ended);
+                let step = Nanos((shown.end - shown.start).0 / GAUGE_STEPS);
+                let mut timeline = timeline::Timeline::new(process, sieve, step, canvas);
                 let losses = process.scan(sieve, &mut timeline, progress)?;
-                timeline.finish(&losses);
+                timeline.finish(&losses).0.finish();
                 Ok(())
             })
         })

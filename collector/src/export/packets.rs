@@ -4,6 +4,7 @@ use super::proto::{
     self, DebugAnnotation, Interned, InternedData, TracePacket, TrackDescriptor, TrackEvent, field,
 };
 use super::sink::Sink;
+use super::slices::Value;
 use offscope_trace::units::Nanos;
 use prost::Message;
 use prost::encoding::{
@@ -14,13 +15,6 @@ use rustc_hash::FxHashMap;
 /// A track's uuid.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Track(pub u64);
-
-#[derive(Clone)]
-pub enum Value {
-    Text(String),
-    Whole(u64),
-    Real(f64),
-}
 
 /// The encoded category, name and arguments that many slices share, and the name of the one
 /// argument in which they differ.

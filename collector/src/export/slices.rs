@@ -1,9 +1,8 @@
 //! What an event's slice is called, and which arguments it has.
 
-use super::packets::{Packets, Style, Value};
 use crate::analysis::{occupancy, place};
 use crate::catalog::Catalog;
-use crate::symbols::Symbols;
+use crate::symbols::{Place, Symbols};
 use offscope_trace::event::{
     Direction, Event, Expects, Extent, Geometry, Kind, Lane, MapType, Memory, Startup, Timing,
 };
@@ -120,51 +119,58 @@ impl What {
     }
 }
 
-/// Numbers the looks, and encodes each when it is first drawn.
-pub struct Styles<'a> {
-    catalog: &'a Catalog,
-    symbols: &'a mut Symbols,
+/// Numbers the looks.
+#[derive(Default)]
+pub struct Looks {
     numbers: FxHashMap<Look, u32>,
-    looks: Vec<(Look, Option<Style>)>,
-    /// A kernel that each site launches, which helps to find the site's line.
-    launched: FxHashMap<SiteId, NameId>,
+    pub all: Vec<Look>,
 }
 
-impl<'a> Styles<'a> {
-    pub fn new(catalog: &'a Catalog, symbols: &'a mut Symbols, launched: FxHashMap<SiteId, NameId>) -> Self {
-        Self { catalog, symbols, numbers: FxHashMap::default(), looks: Vec::new(), launched }
-    }
-
+impl Looks {
     #[inline]
     pub fn number(&mut self, look: Look) -> u32 {
         *self.numbers.entry(look).or_insert_with(|| {
-            self.looks.push((look, None));
-            self.looks.len() as u32 - 1
-        })
-    }
-
-    #[inline]
-    pub fn look(&self, number: u32) -> &Look {
-        &self.looks[number as usize].0
-    }
-
-    #[inline]
-    pub fn style(&mut self, number: u32, packets: &mut Packets) -> &Style {
-        let (look, style) = &mut self.looks[number as usize];
-        style.get_or_insert_with(|| {
-            encode(look, self.launched.get(&look.site).copied(), self.catalog, self.symbols, packets)
+            self.all.push(look);
+            self.all.len() as u32 - 1
         })
     }
 }
 
+impl std::ops::Index<u32> for Looks {
+    type Output = Look;
+
+    #[inline]
+    fn index(&self, number: u32) -> &Look {
+        &self.all[number as usize]
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    Text(String),
+    Whole(u64),
+    Real(f64),
+}
+
+/// A look in words.
+#[derive(Default)]
+pub struct Description {
+    pub category: &'static str,
+    pub name: String,
+    pub arguments: Vec<(&'static str, Value)>,
+    /// The name of the one argument in which the look's slices differ.
+    pub amount: Option<&'static str>,
+    pub place: Place,
+}
+
+/// `launched` is a kernel that the look's site launches, which helps to find the site's line.
 #[cold]
-fn encode(
+pub fn describe(
     look: &Look,
     launched: Option<NameId>,
     catalog: &Catalog,
     symbols: &mut Symbols,
-    packets: &mut Packets,
-) -> Style {
+) -> Description {
     let place = place(symbols, catalog, look.site, launched.and_then(|name| catalog.name(name)));
     let api = catalog.sites.get(&look.site).map(|site| site.api.as_str());
     let is_construct = catalog.sites.get(&look.site).is_some_and(|site| site.api.starts_with("target"));
@@ -263,7 +269,7 @@ fn encode(
             whole("device", (look.device != DeviceId::NONE).then(|| look.device.number().into())),
         ]);
     }
-    packets.style(category, &name, &arguments.into_iter().flatten().collect::<Vec<_>>(), amount)
+    Description { category, name, arguments: arguments.into_iter().flatten().collect(), amount, place }
 }
 
 fn caveat(timing: Timing) -> Option<&'static str> {

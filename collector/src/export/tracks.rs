@@ -2,9 +2,9 @@
 
 use super::packets::{Packets, Track};
 use super::proto::{self, CounterDescriptor, ProcessDescriptor, ThreadDescriptor, TrackDescriptor};
+use super::rows::Row;
 use crate::catalog::Catalog;
-use crate::symbols::base_name;
-use offscope_trace::units::{DeviceId, NameId, Nanos};
+use offscope_trace::units::Nanos;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Linux's ids lie below this.
@@ -30,22 +30,6 @@ impl Ids {
         }
         *latest
     }
-}
-
-/// A row of the timeline. Those of a device stand in the order of these variants.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Row {
-    Process,
-    Notices,
-    Thread(u32),
-    Device(DeviceId),
-    /// The kernels of a device that has no queues.
-    Kernels(DeviceId),
-    Queue(DeviceId, u32),
-    InFlight(DeviceId),
-    Memory(DeviceId),
-    Bandwidth(DeviceId),
-    Metric(DeviceId, NameId),
 }
 
 /// A row's tracks. Slices that overlap without nesting go on siblings, which Perfetto draws as one.
@@ -103,61 +87,32 @@ impl<'a> Tracks<'a> {
     fn describe(&mut self, row: Row, packets: &mut Packets) -> TrackDescriptor {
         const COUNTERS: i32 = 1 << 30;
         let (catalog, pid) = (self.catalog, self.pid);
-        let (parent, name, rank, unit) = match row {
+        let name = row.name(catalog);
+        let parent_uuid = row.parent().map_or(0, |parent| self.first(parent, packets).0);
+        let rank = match row {
             Row::Process => {
-                let program = base_name(&catalog.process.program);
-                let process_name = catalog.process.rank.map_or(program.to_owned(), |rank| {
-                    format!("Rank {rank}: {program} on {}", catalog.process.host)
-                });
-                return TrackDescriptor {
-                    process: Some(ProcessDescriptor { pid, process_name }),
-                    ..TrackDescriptor::default()
-                };
+                let process = Some(ProcessDescriptor { pid, process_name: name });
+                return TrackDescriptor { process, ..TrackDescriptor::default() };
             }
             Row::Thread(id) => {
-                self.first(Row::Process, packets);
-                let (tid, name) = if id == catalog.process.pid {
-                    (pid, "Main thread")
-                } else {
-                    (self.ids.task(id), "Thread")
-                };
-                return TrackDescriptor {
-                    thread: Some(ThreadDescriptor { pid, tid, thread_name: name.into() }),
-                    ..TrackDescriptor::default()
-                };
+                let tid = if id == catalog.process.pid { pid } else { self.ids.task(id) };
+                let thread = Some(ThreadDescriptor { pid, tid, thread_name: name });
+                return TrackDescriptor { thread, ..TrackDescriptor::default() };
             }
-            Row::Notices => (Row::Process, "Warnings".into(), 0, None),
-            Row::Device(id) => {
-                let name = catalog.devices.get(&id).map_or("Unknown device".into(), |device| {
-                    format!("Device {}: {}", id.number(), device.name)
-                });
-                (Row::Process, name, id.0.into(), None)
-            }
-            Row::Kernels(device) => (Row::Device(device), "Kernels".into(), 0, None),
-            Row::Queue(device, queue) => (
-                Row::Device(device),
-                format!("Stream {queue}"),
-                1 + (queue % (COUNTERS as u32 / 2)) as i32,
-                None,
-            ),
-            Row::InFlight(device) => (Row::Device(device), "Kernels in flight".into(), COUNTERS, Some("")),
-            Row::Memory(device) => (Row::Device(device), "Memory in use".into(), COUNTERS + 1, Some("B")),
-            Row::Bandwidth(device) => {
-                (Row::Device(device), "Transfer bandwidth".into(), COUNTERS + 2, Some("B/s"))
-            }
-            Row::Metric(device, metric) => (
-                Row::Device(device),
-                catalog.name(metric).unwrap_or("Counter").into(),
-                COUNTERS + 3,
-                Some(""),
-            ),
+            Row::Notices | Row::Kernels(_) => 0,
+            Row::Device(id) => id.0.into(),
+            Row::Queue(_, queue) => 1 + (queue % (COUNTERS as u32 / 2)) as i32,
+            Row::InFlight(_) => COUNTERS,
+            Row::Memory(_) => COUNTERS + 1,
+            Row::Bandwidth(_) => COUNTERS + 2,
+            Row::Metric(..) => COUNTERS + 3,
         };
         TrackDescriptor {
             name,
-            parent_uuid: self.first(parent, packets).0,
+            parent_uuid,
             sibling_order_rank: rank,
             child_ordering: if matches!(row, Row::Device(_)) { proto::EXPLICIT_ORDER } else { 0 },
-            counter: unit.map(|unit| CounterDescriptor { unit_name: unit.into() }),
+            counter: row.unit().map(|unit| CounterDescriptor { unit_name: unit.into() }),
             ..TrackDescriptor::default()
         }
     }
