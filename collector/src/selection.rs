@@ -47,10 +47,18 @@ impl Selection {
 
     /// The moment from which the run's times count. A selection that can hold nothing is refused.
     pub fn origin(&self, run: &Run) -> Result<Nanos, Error> {
+        Ok(self.extent(run)?.0.start)
+    }
+
+    /// As [`Self::origin`], with the whole run's end and its number of events.
+    pub(crate) fn extent(&self, run: &Run) -> Result<(Range<Nanos>, u64), Error> {
+        let mut events = 0;
         let (mut life, mut has_rank, mut has_device, mut has_kernel) =
             (None::<Range<Nanos>>, false, false, false);
         for path in &run.processes {
-            let Some(Process { catalog, began, ended, .. }) = Process::open(run, path)? else { continue };
+            let Some(process) = Process::open(run, path)? else { continue };
+            events += events_in(&process);
+            let Process { catalog, began, ended, .. } = process;
             life = Some(life.map_or(began..ended, |life| life.start.min(began)..life.end.max(ended)));
             has_rank |= self.takes(&catalog);
             has_device |= self
@@ -71,7 +79,7 @@ impl Selection {
             Self { rank: Some(_), .. } if !has_rank => "the run has no such rank".to_owned(),
             Self { device: Some(_), .. } if !has_device => "the run has no such device".to_owned(),
             Self { kernel: Some(text), .. } if !has_kernel => format!("no kernel's name contains {text:?}"),
-            _ => return Ok(life.start),
+            _ => return Ok((life, events)),
         };
         Err(Error::Selection(refusal))
     }
@@ -107,6 +115,10 @@ impl Selection {
                 .collect(),
         )
     }
+}
+
+pub(crate) fn events_in(process: &Process) -> u64 {
+    process.trace.chunks.iter().map(|chunk| u64::from(chunk.label.count)).sum()
 }
 
 /// A selection, in terms of one process's events.

@@ -1,0 +1,129 @@
+//! What many slices share, and which of the report's rows they belong to.
+
+use crate::catalog::Catalog;
+use crate::export::slices::{Description, Look, Value, What, describe};
+use crate::report;
+use crate::symbols::{Place, Symbols};
+use offscope_trace::event::Direction;
+use offscope_trace::names;
+use offscope_trace::units::NameId;
+
+/// What decides a slice's colour.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Class {
+    Kernel,
+    ToDevice,
+    FromDevice,
+    OnDevice,
+    Allocation,
+    Launch,
+    Wait,
+    Startup,
+    #[default]
+    Call,
+    /// The life of a variable on a device.
+    Mapping,
+    Warning,
+}
+
+impl Class {
+    pub(super) fn of(what: &What) -> Self {
+        match what {
+            What::Kernel { .. } | What::Fallback(_) => Self::Kernel,
+            What::Transfer { direction: Direction::ToDevice, .. } => Self::ToDevice,
+            What::Transfer { direction: Direction::FromDevice, .. } => Self::FromDevice,
+            What::Transfer { .. } | What::Fill => Self::OnDevice,
+            What::Allocation { .. } | What::Free => Self::Allocation,
+            What::Submit(_) => Self::Launch,
+            What::Wait => Self::Wait,
+            What::Startup(_) => Self::Startup,
+            What::Unfinished => Self::Warning,
+            _ => Self::Call,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Label {
+    /// As the Perfetto export has it.
+    pub description: Description,
+    pub class: Class,
+    /// The slices' durations were not measured.
+    pub is_untimed: bool,
+    kernel: Option<String>,
+    api: Option<String>,
+}
+
+impl Label {
+    pub(super) fn of(
+        look: &Look,
+        launched: Option<NameId>,
+        catalog: &Catalog,
+        symbols: &mut Symbols,
+    ) -> Self {
+        let kernel = match look.what {
+            What::Kernel { name, .. } | What::Fallback(name) => catalog.name(name),
+            _ => None,
+        };
+        let launched = match look.what {
+            What::Kernel { name, .. } | What::Fallback(name) => Some(name),
+            _ => launched,
+        };
+        Self {
+            description: describe(look, launched, catalog, symbols),
+            class: Class::of(&look.what),
+            is_untimed: look.what.is_instant(),
+            kernel: kernel.map(|symbol| names::kernel(symbol).full_name),
+            api: catalog.sites.get(&look.site).map(|site| site.api.clone()),
+        }
+    }
+
+    pub(super) fn warning(text: &str) -> Self {
+        let description = Description { category: "warning", name: text.into(), ..Description::default() };
+        Self { description, class: Class::Warning, ..Self::default() }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.description.name
+    }
+
+    pub fn place(&self) -> &Place {
+        &self.description.place
+    }
+
+    pub fn counts_bytes(&self) -> bool {
+        self.description.amount == Some("bytes")
+    }
+
+    fn argument(&self, name: &str) -> Option<&Value> {
+        self.description.arguments.iter().find(|(other, _)| *other == name).map(|(_, value)| value)
+    }
+
+    pub fn text(&self, argument: &str) -> Option<&str> {
+        match self.argument(argument)? {
+            Value::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// Whether its name, place or full name contains `text`, which is in lower case.
+    pub fn mentions(&self, text: &str) -> bool {
+        [self.name(), &self.place().to_string(), self.kernel.as_deref().unwrap_or_default()]
+            .iter()
+            .any(|words| words.to_lowercase().contains(text))
+    }
+
+    pub fn is_of_kernel(&self, row: &report::Kernel) -> bool {
+        self.class == Class::Kernel
+            && (&self.place().file, self.place().line) == (&row.place.file, row.place.line)
+            && self.kernel.as_ref().map_or(*self.place() == row.place, |name| *name == row.full_name)
+    }
+
+    pub fn is_of_transfer(&self, row: &report::Transfer) -> bool {
+        self.text("direction") == Some(row.direction)
+            && (self.place(), &self.api) == (&row.place, &row.api)
+            && (self.text("variable"), self.text("map_type"))
+                == (row.variable.as_deref(), row.map_type.as_deref())
+            && self.argument("device").is_none_or(|device| *device == Value::Whole(row.device.into()))
+    }
+}
