@@ -12,6 +12,7 @@ mod binary;
 pub mod catalog;
 mod ending;
 pub mod export;
+pub mod lanes;
 mod merge;
 mod process;
 pub mod report;

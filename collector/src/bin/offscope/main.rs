@@ -12,6 +12,7 @@ mod progress;
 mod report;
 mod run;
 mod shim;
+mod view;
 
 use clap::{Parser, Subcommand};
 use offscope_trace::text::printable;
@@ -35,6 +36,8 @@ enum Command {
     Report(report::Args),
     /// Write a trace for Perfetto
     Export(export::Args),
+    /// Open a trace in a window
+    View(view::Args),
     /// Tell what can be traced on this machine, and how to fix what cannot
     Doctor,
 }
@@ -46,6 +49,7 @@ extern "C" fn main() -> i32 {
         Command::Run(args) => run::run(args),
         Command::Report(args) => report::print(&args).map(|()| 0),
         Command::Export(args) => export::export(&args).map(|()| 0),
+        Command::View(args) => view::view(&args).map(|()| 0),
         Command::Doctor => doctor::print().map(|()| 0),
     };
     result.unwrap_or_else(|error| {
