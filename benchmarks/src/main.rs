@@ -2,14 +2,16 @@
 
 mod gpu;
 mod host;
+mod inspect;
 mod measure;
 
 fn main() {
     match std::env::args().nth(1).as_deref() {
         None | Some("host") => host::run(),
         Some("gpu") => gpu::run(),
+        Some("inspect") => inspect::run(),
         Some(_) => {
-            eprintln!("usage: offscope-bench [host|gpu]");
+            eprintln!("usage: offscope-bench [host|gpu|inspect]");
             std::process::exit(2);
         }
     }

@@ -1,5 +1,6 @@
 //! One process's definitions, by id.
 
+use offscope_trace::compiled::Facts;
 use offscope_trace::definition::{Definition, Device, Module, Notice, Process, Site};
 use offscope_trace::units::{DeviceId, ModuleId, NameId, SiteId};
 use rustc_hash::FxHashMap;
@@ -14,6 +15,7 @@ pub struct Catalog {
     pub devices: BTreeMap<DeviceId, Device>,
     pub notices: Vec<Notice>,
     names: FxHashMap<NameId, String>,
+    compiled: FxHashMap<NameId, Vec<Facts>>,
     aliases: Vec<(DeviceId, DeviceId)>,
 }
 
@@ -28,6 +30,7 @@ impl Catalog {
                 Definition::Site(id, site) => drop(catalog.sites.insert(id, site)),
                 Definition::Device(id, device) => drop(catalog.devices.insert(id, device)),
                 Definition::SameDevice(alias, id) => catalog.aliases.push((alias, id)),
+                Definition::Compiled(id, facts) => catalog.compiled.entry(id).or_default().push(*facts),
                 Definition::Notice(notice) => catalog.notices.push(notice),
                 Definition::End(_) => {}
             }
@@ -38,6 +41,11 @@ impl Catalog {
 
     pub fn name(&self, id: NameId) -> Option<&str> {
         self.names.get(&id).map(String::as_str)
+    }
+
+    /// What each loaded image says of the kernel with this symbol.
+    pub fn compiled(&self, kernel: NameId) -> &[Facts] {
+        self.compiled.get(&kernel).map_or(&[], Vec::as_slice)
     }
 
     pub fn names(&self) -> impl Iterator<Item = (NameId, &str)> {

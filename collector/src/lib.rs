@@ -12,6 +12,7 @@ mod binary;
 pub mod catalog;
 mod ending;
 pub mod export;
+pub mod images;
 pub mod lanes;
 mod merge;
 mod process;

@@ -121,6 +121,12 @@ impl Symbols {
         place
     }
 
+    /// Lets [`crate::sources`] find a source file of some code that has not run.
+    pub(crate) fn note_source(&mut self, file: &str, code: &Path) {
+        let module = Module { path: code.to_string_lossy().into_owned(), build_id: None, stamp: None };
+        self.origins.extend(FileStamp::of(code).map(|stamp| (file.to_owned(), (module, 0, stamp.modified))));
+    }
+
     /// Where a source file may lie, likeliest first, and a moment by which it had been compiled.
     pub(crate) fn whereabouts(&mut self, file: &str) -> Option<(Vec<PathBuf>, Nanos)> {
         let (module, address, ran) = self.origins.get(file)?;

@@ -13,6 +13,7 @@ mod os;
 mod clock;
 mod cuda;
 mod guard;
+mod images;
 mod lifecycle;
 mod openmp;
 mod recorder;

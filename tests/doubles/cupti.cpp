@@ -59,8 +59,8 @@ void on_call(const char *function, CUpti_ApiCallbackSite site, uint32_t correlat
   }
 }
 
-void on_resource(CUpti_CallbackIdResource id) {
-  CUpti_ResourceData data = {DOUBLE_CONTEXT};
+void on_resource(CUpti_CallbackIdResource id, void *descriptor) {
+  CUpti_ResourceData data = {DOUBLE_CONTEXT, {}, descriptor};
   if (state.subscriber && state.enabled.count({CUPTI_CB_DOMAIN_RESOURCE, id})) state.subscriber(nullptr, CUPTI_CB_DOMAIN_RESOURCE, id, &data);
 }
 

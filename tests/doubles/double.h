@@ -8,7 +8,7 @@
 // Set by the double of CUPTI.
 struct hooks {
   void (*call)(const char *function, CUpti_ApiCallbackSite site, uint32_t correlation, const void *params);
-  void (*resource)(CUpti_CallbackIdResource id);
+  void (*resource)(CUpti_CallbackIdResource id, void *descriptor);
   // Takes an activity record whose times are `double_now`'s.
   void (*work)(const void *record, size_t size);
 };

@@ -86,7 +86,7 @@ CUresult cuInit(unsigned flags) {
   if (started++) return CUDA_SUCCESS;
   int (*inject)(void) = path ? dlsym(dlopen(path, RTLD_NOW), "InitializeInjection") : NULL;
   if (inject) inject();
-  if (double_hooks.resource) double_hooks.resource(CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
+  if (double_hooks.resource) double_hooks.resource(CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, NULL);
   return CUDA_SUCCESS;
 }
 
@@ -117,7 +117,7 @@ CUresult cuModuleGetGlobal(CUdeviceptr *address, size_t *size, CUmodule module, 
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
-  if (double_hooks.resource) double_hooks.resource(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+  if (double_hooks.resource) double_hooks.resource(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, NULL);
   return CUDA_SUCCESS;
 }
 
@@ -136,7 +136,12 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) { TRACED(*context = DOUBLE_CONTEXT, WORD(context)); }
 CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count, CUjit_option *options, void **values) {
-  TRACED(*module = (CUmodule)image, WORD(module));
+  // A cubin ends with one of its tables of headers.
+  const Elf64_Ehdr *header = image;
+  size_t segments = header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr), sections = header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr);
+  CUpti_ModuleResourceData loaded = {1, segments > sections ? segments : sections, image};
+  TRACED(*module = (CUmodule)image; if (double_hooks.resource) double_hooks.resource(CUPTI_CBID_RESOURCE_MODULE_LOADED, &loaded),
+         WORD(module));
 }
 CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) { TRACED(*address = WORD(calloc(bytes, 1)), WORD(address), bytes); }
 CUresult cuMemAllocHost(void **address, size_t bytes) { TRACED(*address = allocate_special(bytes, 0), WORD(address), bytes); }

@@ -1,5 +1,8 @@
 //! The whole NVIDIA path, against test doubles of the driver and of CUPTI.
 
+#[path = "cuda_double/images.rs"]
+mod images;
+
 use offscope_tests::case::{Case, TRACE, run, succeeded};
 use offscope_tests::compile::{Compiler, compile, llvm_19_libraries, nvcc};
 use offscope_tests::json::{assert_warns, number, row, rows};

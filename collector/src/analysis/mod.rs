@@ -21,6 +21,7 @@ use rows::Rows;
 use sweep::{Activity, Interval};
 use tally::{Tally, Tallying};
 
+pub(crate) use findings::finish as finish_findings;
 pub(crate) use gpu::occupancy;
 pub(crate) use rows::place;
 
@@ -222,6 +223,7 @@ impl Analysis {
             .warnings
             .extend(ending::warnings(&report.processes, if report.filtered { &[] } else { &run.outcomes }));
         rows.fill(&mut report, unseen);
+        report.findings.extend(crate::images::join::findings(&report.kernels));
         findings::finish(&mut report.findings, &mut symbols);
 
         let rebuilt =

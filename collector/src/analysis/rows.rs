@@ -20,6 +20,7 @@ pub struct KernelRow {
     pub launches: Launches,
     pub counters: BTreeMap<String, Readings>,
     pub limits: Option<Limits>,
+    pub compiled: rustc_hash::FxHashSet<offscope_trace::compiled::Facts>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -79,6 +80,8 @@ impl Rows {
                 .entry((symbol, place.file.clone(), place.line))
                 .or_insert_with(|| KernelRow { name, full_name, place, ..KernelRow::default() });
             row.launches.merge(launches);
+            row.compiled
+                .extend(catalog.compiled(key.name).iter().filter(|_| launches.on_device.count > 0).cloned());
             row.limits = row.limits.or(catalog.devices.get(&key.device).and_then(|device| device.limits));
             for (metric, readings) in tally.counters.get(key).into_iter().flatten() {
                 *row.counters.entry(catalog.name(*metric).unwrap_or("unknown").to_owned()).or_default() +=
@@ -198,6 +201,7 @@ fn kernel(row: KernelRow) -> report::Kernel {
         counted_launches: row.counters.values().map(|readings| readings.count).max().unwrap_or(0),
         counters,
         verdict: None,
+        compiled: crate::images::join::choose(&row.compiled, &geometry),
     };
     kernel.verdict = gpu::verdict(&kernel, row.limits);
     kernel

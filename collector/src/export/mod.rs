@@ -5,6 +5,7 @@
 //! Nothing is kept but what can still overlap. The viewer's [`crate::lanes`] come from the same timeline.
 
 pub(crate) mod arrows;
+mod compiled;
 mod gauge;
 mod packets;
 mod perfetto;

@@ -226,6 +226,9 @@ pub fn describe(
                     .map(|share| ("theoretical_occupancy", Value::Real(share))),
                 text("timing", caveat(timing)),
             ]);
+            if let Some(compiled) = crate::images::join::choose(catalog.compiled(name), &geometry) {
+                arguments.extend(super::compiled::arguments(&compiled, geometry.registers > 0));
+            }
             ("kernel", kernel.title(), has_trips.then_some("trip_count"))
         }
         What::Fallback(name) => {

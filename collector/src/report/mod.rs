@@ -1,5 +1,6 @@
 //! The report, field for field as `--json` prints it. What was not measured is `None`.
 
+pub mod compiled;
 mod table;
 pub mod text;
 pub mod units;
@@ -149,6 +150,8 @@ pub struct Kernel {
     pub counted_launches: u64,
     pub counters: BTreeMap<String, f64>,
     pub verdict: Option<Verdict>,
+    /// From the device image that was loaded.
+    pub compiled: Option<compiled::Compiled>,
 }
 
 #[derive(Serialize)]

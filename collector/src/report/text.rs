@@ -24,6 +24,7 @@ pub fn render(report: &Report, all: bool) -> String {
             time(report) + &devices(report, limit(OTHERS)),
             processes(report, limit(OTHERS)),
             kernels(report, limit(KERNELS)),
+            super::compiled::of_report(report, limit(OTHERS), all),
             counters(report, limit(OTHERS), all),
             transfers(report, limit(TRANSFERS)),
             findings(&report.findings, limit(OTHERS)),
@@ -39,7 +40,7 @@ fn known<T>(value: Option<T>, show: impl Fn(T) -> String) -> String {
     value.map_or("unknown".to_owned(), show)
 }
 
-fn more(total: usize, shown: usize) -> String {
+pub(super) fn more(total: usize, shown: usize) -> String {
     if total > shown {
         format!("  and {} more: see `offscope report --all`\n", count((total - shown) as u64))
     } else {

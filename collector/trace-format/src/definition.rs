@@ -3,6 +3,7 @@
 //! Each definition is one line of JSON. Their order does not matter. Readers ignore fields that
 //! they do not know, so that a field can be added within a format version.
 
+use crate::compiled::Facts;
 use crate::units::{Bytes, DeviceId, ModuleId, NameId, Nanos, SiteId};
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +20,8 @@ pub enum Definition {
     Device(DeviceId, Device),
     /// Two runtimes number one device. The second knows more about it.
     SameDevice(DeviceId, DeviceId),
+    /// What a loaded image says of the kernel with this symbol. Several images may have one.
+    Compiled(NameId, Box<Facts>),
     Notice(Notice),
     /// The process called `exit`, and everything it recorded is in the chunks.
     End(End),

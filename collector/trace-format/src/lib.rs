@@ -13,6 +13,7 @@
 
 pub mod chunk;
 pub mod codec;
+pub mod compiled;
 pub mod definition;
 pub mod event;
 pub mod folder;

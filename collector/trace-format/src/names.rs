@@ -39,7 +39,7 @@ pub fn function(symbol: &str) -> String {
 
 /// Reads `__omp_offloading_DEVICE_FILE_FUNCTION_lLINE`, which has a number after it where a line
 /// holds several regions.
-fn openmp_region(symbol: &str) -> Option<(&str, u32)> {
+pub fn openmp_region(symbol: &str) -> Option<(&str, u32)> {
     let rest = symbol.strip_prefix("__omp_offloading_")?.splitn(3, '_').nth(2)?;
     let (function, place) = rest.rsplit_once("_l")?;
     Some((function, place.split('_').next()?.parse().ok()?))

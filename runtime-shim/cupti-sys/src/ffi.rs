@@ -25,6 +25,7 @@ constants! {
     CUPTI_CB_DOMAIN_RESOURCE = 3,
     CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING = 2,
     CUPTI_CBID_RESOURCE_CU_INIT_FINISHED = 5,
+    CUPTI_CBID_RESOURCE_MODULE_LOADED = 6,
     CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING = 7,
     CUPTI_ACTIVITY_KIND_MEMCPY = 1,
     CUPTI_ACTIVITY_KIND_MEMSET = 2,
@@ -103,7 +104,8 @@ structures! {
             functionReturnValue: *const u32, symbolName: *const c_char, context: Handle,
             contextUid: u32, correlationData: *mut u64, correlationId: u32,
         }
-        CUpti_ResourceData { context: Handle }
+        CUpti_ResourceData { context: Handle, resourceHandle: Handle, resourceDescriptor: Handle }
+        CUpti_ModuleResourceData { moduleId: u32, cubinSize: usize, pCubin: *const c_char }
         CUpti_ActivityKernel9 {
             kind: u32, cacheConfig: u8, sharedMemoryConfig: u8, registersPerThread: u16,
             partitionedGlobalCacheRequested: u32, partitionedGlobalCacheExecuted: u32,

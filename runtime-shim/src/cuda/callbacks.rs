@@ -72,6 +72,12 @@ pub unsafe extern "C" fn on_callback(_: Handle, domain: u32, id: u32, data: *con
 unsafe fn on_resource(tracer: &Tracer, id: u32, data: *const CUpti_ResourceData) {
     match id {
         CUPTI_CBID_RESOURCE_CU_INIT_FINISHED => recorder::startup_since(tracer.began, Startup::Runtime),
+        // SAFETY: for a module the descriptor has this type, and lends the cubin.
+        CUPTI_CBID_RESOURCE_MODULE_LOADED => unsafe {
+            if let Some(module) = (*data).resourceDescriptor.cast::<CUpti_ModuleResourceData>().as_ref() {
+                crate::images::load(module.pCubin.cast(), module.cubinSize);
+            }
+        },
         CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING => drop(UNLOADS.fetch_add(1, Ordering::Relaxed)),
         // SAFETY: the data names the context.
         _ => tracer.counters.iter().for_each(|counters| counters.release(unsafe { (*data).context })),

@@ -185,11 +185,12 @@ impl Ledger {
             kind if cause.purpose == Purpose::Startup => *kind = Kind::Startup(Startup::Image),
             Kind::Kernel(kernel) if !work.symbol.is_null() => {
                 // SAFETY: the symbol is a C string while its buffer is being delivered.
-                kernel.name = self.name(unsafe { CStr::from_ptr(work.symbol) }.to_bytes());
+                kernel.name =
+                    self.name(unsafe { CStr::from_ptr(work.symbol) }.to_bytes(), crate::images::kernel_name);
                 kernel.geometry.trip_count = cause.trip_count;
             }
             Kind::Transfer(transfer) if work.correlation.is_none() => {
-                transfer.mapping.variable = self.name(b"(page migrations)")
+                transfer.mapping.variable = self.name(b"(page migrations)", recorder::name)
             }
             Kind::Transfer(transfer) => transfer.mapping = cause.mapping,
             _ => {}
@@ -232,9 +233,9 @@ impl Ledger {
         }
     }
 
-    fn name(&mut self, text: &[u8]) -> NameId {
+    fn name(&mut self, text: &[u8], define: fn(&str) -> NameId) -> NameId {
         self.names.get(text).copied().unwrap_or_else(|| {
-            *self.names.entry(text.into()).or_insert(recorder::name(&String::from_utf8_lossy(text)))
+            *self.names.entry(text.into()).or_insert(define(&String::from_utf8_lossy(text)))
         })
     }
 

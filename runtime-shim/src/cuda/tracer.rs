@@ -148,6 +148,7 @@ impl Tracer {
         let resources = [
             CUPTI_CBID_RESOURCE_CU_INIT_FINISHED,
             CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+            CUPTI_CBID_RESOURCE_MODULE_LOADED,
             CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
         ];
         // SAFETY: the subscriber is ours, and the callbacks live for ever.

@@ -192,6 +192,8 @@ callbacks! {
     }
 
     fn on_device_load[DEVICE_LOAD](number: i32, file: usize, offset: i64, address: usize, bytes: usize, on_host: usize, on_device: usize, id: u64) {
+        // SAFETY: the runtime lends the image.
+        guarded(|| unsafe { crate::images::load(on_host as *const u8, bytes) });
         thread::with(|thread| thread.openmp.image_loaded(DeviceId::openmp(number.into())));
     }
 

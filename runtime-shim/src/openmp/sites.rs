@@ -95,7 +95,7 @@ unsafe fn learn(origin: Origin) -> Known {
         site: recorder::site(site),
         kernel: libraries::kernel_symbol(origin.region)
             .filter(|_| origin.region != 0)
-            .map_or(NameId::NONE, |symbol| recorder::name(&symbol)),
+            .map_or(NameId::NONE, |symbol| crate::images::kernel_name(&symbol)),
         function: libraries::function(origin.entry, origin.caller),
     }
 }

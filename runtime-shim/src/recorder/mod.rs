@@ -102,6 +102,10 @@ pub fn name(text: &str) -> NameId {
     with_store(|store| store.name(text))
 }
 
+pub fn compiled(kernel: NameId, facts: &offscope_trace::compiled::Facts) {
+    with_store(|store| store.define(&Definition::Compiled(kernel, Box::new(facts.clone()))));
+}
+
 pub fn site(site: Site) -> SiteId {
     with_store(|store| store.site(site))
 }

@@ -8,6 +8,7 @@ mod child;
 mod doctor;
 mod export;
 mod gpu;
+mod inspect;
 mod progress;
 mod report;
 mod run;
@@ -38,6 +39,8 @@ enum Command {
     Export(export::Args),
     /// Open a trace in a window
     View(view::Args),
+    /// Show what the compiler fixed about each kernel of a binary. No GPU is needed
+    Inspect(inspect::Args),
     /// Tell what can be traced on this machine, and how to fix what cannot
     Doctor,
 }
@@ -50,6 +53,7 @@ extern "C" fn main() -> i32 {
         Command::Report(args) => report::print(&args).map(|()| 0),
         Command::Export(args) => export::export(&args).map(|()| 0),
         Command::View(args) => view::view(&args).map(|()| 0),
+        Command::Inspect(args) => inspect::print(&args).map(|()| 0),
         Command::Doctor => doctor::print().map(|()| 0),
     };
     result.unwrap_or_else(|error| {

@@ -23,12 +23,15 @@ pub struct Args {
 }
 
 pub fn print(args: &Args) -> Result<()> {
-    let report = read(&args.dir, &args.selection)?;
+    print_as(args.json, &read(&args.dir, &args.selection)?, |report| text::render(report, args.all))
+}
+
+pub fn print_as<T: serde::Serialize>(json: bool, report: &T, render: impl Fn(&T) -> String) -> Result<()> {
     let mut out = BufWriter::new(std::io::stdout().lock());
-    let written = if args.json {
-        serde_json::to_writer_pretty(&mut out, &report).map_err(Into::into).and_then(|()| writeln!(out))
+    let written = if json {
+        serde_json::to_writer_pretty(&mut out, report).map_err(Into::into).and_then(|()| writeln!(out))
     } else {
-        out.write_all(text::render(&report, args.all).as_bytes())
+        out.write_all(render(report).as_bytes())
     };
     written.and_then(|()| out.flush()).context("cannot write the report")
 }
