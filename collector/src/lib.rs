@@ -34,6 +34,8 @@ pub enum Error {
     NotAFolder(PathBuf),
     #[error("cannot read {}", path.display())]
     Trace { path: PathBuf, source: offscope_trace::reader::Error },
+    #[error("cannot start a thread")]
+    Thread(#[source] std::io::Error),
     #[error("{0}")]
     Selection(String),
     #[error(transparent)]

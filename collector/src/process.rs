@@ -22,6 +22,9 @@ pub struct Process<'a> {
 }
 
 pub trait Visitor {
+    /// References take no time and move nothing, so that few have a use for them.
+    const SEES_REFERENCES: bool = false;
+
     /// Every event that starts before this moment has been visited.
     fn complete_before(&mut self, _moment: Nanos) {}
 
@@ -61,10 +64,10 @@ impl<'a> Process<'a> {
 
     /// `progress` is told of each further number of bytes read.
     #[inline]
-    pub fn scan(
+    pub fn scan<V: Visitor>(
         &self,
         sieve: &Sieve,
-        visitor: &mut impl Visitor,
+        visitor: &mut V,
         progress: &mut dyn FnMut(u64),
     ) -> Result<Losses, Error> {
         let failed = |source| Error::Io { path: self.path.to_owned(), source };
@@ -78,7 +81,9 @@ impl<'a> Process<'a> {
                 } else if let Some(expects) = answers(event) {
                     unanswered[expects as usize] -= 1;
                 }
-                if let Some(selected) = sieve.judge(event, &self.catalog) {
+                if (V::SEES_REFERENCES || !matches!(event.kind, Kind::Reference { .. }))
+                    && let Some(selected) = sieve.judge(event, &self.catalog)
+                {
                     visitor.visit(event, selected);
                 }
             });

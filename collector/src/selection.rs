@@ -94,8 +94,7 @@ impl Selection {
         let mut kernels =
             self.kernels_in(&process.catalog).map(|names| Kernels { names, sites: FxHashSet::default() });
         if let Some(kernels) = &mut kernels {
-            let everything = Sieve { window: Nanos(0)..Nanos(u64::MAX), devices: None, kernels: None };
-            process.scan(&everything, kernels, &mut |_| {})?;
+            process.scan(&Sieve::everything(), kernels, &mut |_| {})?;
         }
         Ok(Some(Sieve { window, devices: self.device.clone(), kernels }))
     }
@@ -129,6 +128,10 @@ pub struct Sieve {
 }
 
 impl Sieve {
+    pub fn everything() -> Self {
+        Self { window: Nanos(0)..Nanos(u64::MAX), devices: None, kernels: None }
+    }
+
     /// `None` for an event that is left out, and false for one that only starts too early.
     #[inline]
     pub fn judge(&self, event: &Event, catalog: &Catalog) -> Option<bool> {

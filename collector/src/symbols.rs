@@ -147,8 +147,11 @@ impl Symbols {
 
     fn locate(&mut self, catalog: &Catalog, site: &Site, kernel: Option<&str>) -> Place {
         if let Some(source) = &site.source {
+            let of_code =
+                || Some(self.expand(catalog, *site.frames.first()?, None).into_iter().next()?.location?.0);
+            let file = Some(source.file.clone()).filter(|file| !file.is_empty());
             return Place {
-                file: Some(source.file.clone()),
+                file: file.or_else(of_code),
                 line: Some(source.line),
                 function: Some(names::function(&source.function)),
                 address: None,

@@ -11,6 +11,7 @@ compile_error!("offscope supports Linux on x86-64 only");
 mod os;
 
 mod clock;
+mod contents;
 mod cuda;
 mod guard;
 mod images;

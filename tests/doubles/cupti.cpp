@@ -34,7 +34,7 @@ struct State {
       NAMED(cuMemAllocManaged), NAMED(cuMemFree_v2), NAMED(cuMemcpyHtoD_v2), NAMED(cuMemcpyHtoDAsync_v2),
       NAMED(cuMemcpyDtoHAsync_v2), NAMED(cuMemcpyDtoDAsync_v2), NAMED(cuMemsetD8_v2), NAMED(cuStreamSynchronize),
       NAMED(cuCtxSynchronize), NAMED(cuCtxSynchronize_v2), NAMED(cuDevicePrimaryCtxRetain), NAMED(cuModuleLoadDataEx),
-      NAMED(cuLibraryLoadData), NAMED(cuStreamBeginCapture_v2), NAMED(cuStreamEndCapture), NAMED(cuInit)};
+      NAMED(cuLibraryLoadData), NAMED(cuStreamBeginCapture_v2), NAMED(cuStreamEndCapture), NAMED(cuEventSynchronize), NAMED(cuInit)};
   std::set<std::pair<uint32_t, uint32_t>> enabled;
   std::set<uint32_t> kinds;
   std::vector<Buffer> buffers;

@@ -1,5 +1,6 @@
 // A test double of libcuda.so.1 with one H100, for libomptarget 19 and small driver programs.
 //   DOUBLE_KERNEL_NS   how long each kernel runs
+//   DOUBLE_COPY_LATE   downloads and pinned uploads move their data in the next wait (for one thread only)
 #include "double.h"
 #include <dlfcn.h>
 #include <elf.h>
@@ -15,7 +16,8 @@ static atomic_uint correlations, streams = DEFAULT_STREAM;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t busy_until[STREAMS];
 static struct { char *start; size_t size; int managed; } special[64];
-static int specials, capturing;
+static struct copy { void *to; const void *from; size_t bytes; } late[64];
+static int specials, capturing, lates;
 
 // Runs the body between the two callbacks. The parameters are laid out as CUPTI's are.
 #define TRACED(body, ...)                                                                 \
@@ -45,6 +47,8 @@ static int is_busy(uint32_t stream) { return double_now() < __atomic_load_n(busy
 
 static void wait_for(uint32_t stream) {
   while (is_busy(stream)) {}
+  for (int i = 0; i < lates; i++) memmove(late[i].to, late[i].from, late[i].bytes);
+  if (lates) lates = 0;
 }
 
 static int find_special(const void *address, int managed) {
@@ -63,7 +67,10 @@ static void copy(uint32_t correlation, int kind, void *to, const void *from, siz
   int host = find_special(up ? from : to, 0) ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
   CUpti_ActivityMemcpy6 record = {CUPTI_ACTIVITY_KIND_MEMCPY, kind, up ? host : CUPTI_ACTIVITY_MEMORY_KIND_DEVICE,
                                   down ? host : CUPTI_ACTIVITY_MEMORY_KIND_DEVICE, .bytes = bytes, CAUSED(stream)};
-  memmove(to, from, bytes);
+  if ((up || down) && double_setting("DOUBLE_COPY_LATE", 0) && (down || host == CUPTI_ACTIVITY_MEMORY_KIND_PINNED))
+    late[lates++] = (struct copy){to, from, bytes};
+  else
+    memmove(to, from, bytes);
   ENQUEUE(record, stream, 1000 + bytes / BYTES_PER_NS);
 }
 
@@ -150,10 +157,10 @@ CUresult cuMemAllocManaged(CUdeviceptr *address, size_t bytes, unsigned flags) {
 }
 CUresult cuMemFree(CUdeviceptr address) { TRACED(free((void *)address), address); }
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstream stream) {
-  TRACED(copy(correlation, CUPTI_ACTIVITY_MEMCPY_KIND_HTOD, (void *)to, from, bytes, stream), to, WORD(from), bytes);
+  TRACED(copy(correlation, CUPTI_ACTIVITY_MEMCPY_KIND_HTOD, (void *)to, from, bytes, stream), to, WORD(from), bytes, WORD(stream));
 }
 CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes, CUstream stream) {
-  TRACED(copy(correlation, CUPTI_ACTIVITY_MEMCPY_KIND_DTOH, to, (void *)from, bytes, stream), WORD(to), from, bytes);
+  TRACED(copy(correlation, CUPTI_ACTIVITY_MEMCPY_KIND_DTOH, to, (void *)from, bytes, stream), WORD(to), from, bytes, WORD(stream));
 }
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
   TRACED(copy(correlation, CUPTI_ACTIVITY_MEMCPY_KIND_DTOD, (void *)to, (void *)from, bytes, stream), to, WORD(from), bytes);
@@ -165,6 +172,7 @@ CUresult cuMemsetD8(CUdeviceptr to, unsigned char value, size_t bytes) {
     ENQUEUE(record, NULL, 1000);
   }), to, value, bytes);
 }
+CUresult cuEventSynchronize(CUevent event) { TRACED(for (uint32_t stream = 0; stream <= streams; stream++) wait_for(stream), 0); }
 // A function's handle is its name.
 CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned by, unsigned bz, unsigned threads, unsigned ty, unsigned tz,
                         unsigned shared, CUstream stream, void **arguments, void **extra) {
@@ -179,7 +187,7 @@ CUresult cuCtxSynchronize(void) { TRACED(for (uint32_t stream = 0; stream <= str
 
 // libomptarget wants all of these to exist. It needs nothing from the first kind, and does not call the second.
 #define ANSWER(code, names) __asm__(".text\n.irp name," names "\n.globl \\name\n.type \\name, @function\n\\name: mov $" #code ", %eax; ret\n.endr");
-ANSWER(0, "cuCtxSetCurrent, cuCtxSetLimit, cuDevicePrimaryCtxSetFlags_v2, cuModuleUnload, cuEventRecord, cuEventSynchronize,"
+ANSWER(0, "cuCtxSetCurrent, cuCtxSetLimit, cuDevicePrimaryCtxSetFlags_v2, cuModuleUnload, cuEventRecord,"
           "cuEventDestroy, cuStreamWaitEvent, cuStreamDestroy_v2, cuMemFreeHost")
 ANSWER(801, "cuCtxGetDevice, cuCtxEnablePeerAccess, cuDeviceTotalMem_v2, cuMemAllocHost, cuMemAllocAsync, cuMemFreeAsync,"
             "cuMemcpyDtoH_v2, cuMemcpyHtoD_v2, cuDeviceCanAccessPeer, cuMemcpyPeerAsync, cuMemUnmap, cuMemRelease,"

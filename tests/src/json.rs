@@ -30,3 +30,17 @@ pub fn assert_warns(report: &Value, text: &str) {
         "no warning says {text:?}: {warnings:#?}"
     );
 }
+
+/// The kind, variable, line and count of each finding, sorted.
+pub fn verdicts(report: &Value) -> Vec<(&str, &str, u64, u64)> {
+    let findings = report["findings"].as_array().unwrap().iter();
+    let mut verdicts: Vec<_> = findings
+        .map(|finding| {
+            let [kind, variable] = ["kind", "variable"].map(|field| finding[field].as_str().unwrap_or(""));
+            let [line, count] = ["line", "count"].map(|field| finding[field].as_u64().unwrap_or(0));
+            (kind, variable, line, count)
+        })
+        .collect();
+    verdicts.sort_unstable();
+    verdicts
+}

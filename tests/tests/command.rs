@@ -195,8 +195,16 @@ fn the_shim_needs_and_exports_only_what_it_must() {
         "{needed}"
     );
     let exported = listing(&["nm", "-D", "--defined-only", "--format=just-symbols"]);
-    let prefixes =
-        ["__tgt_", "omp_target_", "ompt_start_tool", "cupti", "InitializeInjection", "_exit", "_Exit"];
+    let prefixes = [
+        "__tgt_",
+        "omp_target_",
+        "omp_get_mapped_ptr",
+        "ompt_start_tool",
+        "cupti",
+        "InitializeInjection",
+        "_exit",
+        "_Exit",
+    ];
     assert!(
         exported.lines().all(|symbol| prefixes.iter().any(|prefix| symbol.starts_with(prefix))),
         "{exported}"

@@ -5,7 +5,7 @@ mod images;
 
 use offscope_tests::case::{Case, TRACE, run, succeeded};
 use offscope_tests::compile::{Compiler, compile, llvm_19_libraries, nvcc};
-use offscope_tests::json::{assert_warns, number, row, rows};
+use offscope_tests::json::{assert_warns, number, row, rows, verdicts};
 use offscope_tests::oracle::{Totals, line};
 use offscope_tests::paths::{checkout, tool};
 use offscope_tests::perfetto::Export;
@@ -178,10 +178,8 @@ fn pageable_and_unoverlapped_copies_are_found() {
     assert!(!found(&report, "no_overlap").contains(&download));
     let streams = "SELECT count(DISTINCT t.name) FROM slice s JOIN track t ON s.track_id = t.id WHERE t.name GLOB 'Stream *'";
     assert_eq!(Export::checked(&case, TRACE, &[]).number(streams), 2);
-    assert!(
-        number(&report["devices"][0]["busy_ns"])
-            < 300e6 + number(&report["totals"]["from_device"]["total_ns"])
-    );
+    let busy = number(&report["devices"][0]["busy_ns"]);
+    assert!(busy <= 300e6 + number(&report["totals"]["to_device"]["total_ns"]));
 }
 
 /// Hazard 16.
@@ -460,5 +458,43 @@ fn records_from_a_real_h100_are_replayed() {
         row(&report, "kernels", json!({"name": "spin", "teams": [2, 3, 4], "threads": [8, 4, 1]}));
         row(&report, "findings", json!({"kind": "pageable_transfer", "count": 1}));
         assert_eq!(assert_causal(&events(&case)), 25);
+    }
+}
+
+#[test]
+fn copies_are_compared_only_as_they_land() {
+    const COPIES: &str = "gpu/copies.c";
+    let case = case().with("DOUBLE_COPY_LATE", "1");
+    let (program, at) = (build(&case, COPIES, &[]), |mark| line(COPIES, mark) as u64);
+    let expected = [
+        ("naive", 0, vec![("repeated_allocation", "", at("allocate"), 5), ("round_trip", "", at("trip"), 5)]),
+        ("same", 0, vec![("duplicate_transfer", "", at("same"), 5)]),
+        ("results", 0, vec![]),
+        ("staged", 0, vec![]),
+        ("event", 6, vec![]),
+    ];
+    for (name, uncompared, findings) in expected {
+        let report = case.trace(&[&program, name]);
+        let mut found = verdicts(&report);
+        found.retain(|(kind, ..)| !["no_overlap", "pageable_transfer"].contains(kind));
+        assert_eq!((found, &report["uncompared_transfers"]), (findings, &json!(uncompared)), "{name}");
+    }
+}
+
+#[test]
+fn openmp_on_a_gpu_has_its_waste_found() {
+    const WASTE: &str = "openmp/waste.c";
+    let case = case().with("DOUBLE_COPY_LATE", "1");
+    let program = build_openmp(&case, WASTE);
+    for (name, kind, count) in [
+        ("duplicate", "duplicate_transfer", 9),
+        ("returned", "round_trip", 1),
+        ("unused", "unused_transfer", 1),
+    ] {
+        row(
+            &case.trace(&[&program, name]),
+            "findings",
+            json!({"kind": kind, "line": line(WASTE, name), "count": count}),
+        );
     }
 }

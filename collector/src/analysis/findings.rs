@@ -12,7 +12,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 /// Less than this is not worth a change to the program.
-const LEAST_COST: Nanos = Nanos(1_000_000);
+pub const LEAST_COST: Nanos = Nanos(1_000_000);
 
 pub fn all(rows: &Rows) -> Vec<Finding> {
     let mut findings = fallbacks(rows);

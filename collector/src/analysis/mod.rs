@@ -3,11 +3,12 @@
 mod durations;
 mod findings;
 mod gpu;
+mod overhead;
 mod rows;
 mod sweep;
 mod tally;
+pub mod waste;
 
-use crate::catalog::Catalog;
 use crate::process::Process;
 use crate::report::{self, Report};
 use crate::run::Run;
@@ -18,7 +19,7 @@ use offscope_trace::definition::Unseen;
 use offscope_trace::reader::Ending;
 use offscope_trace::units::{DeviceId, Nanos};
 use rows::Rows;
-use sweep::{Activity, Interval};
+use sweep::{Activity, DeviceTime, Interval, Sweep};
 use tally::{Tally, Tallying};
 
 pub(crate) use findings::finish as finish_findings;
@@ -27,6 +28,16 @@ pub(crate) use rows::place;
 
 /// `progress` is told of each further number of bytes read.
 pub fn analyse(run: &Run, selection: &Selection, progress: &mut dyn FnMut(u64)) -> Result<Report, Error> {
+    Ok(analyse_with(run, selection, &mut (), progress)?.0)
+}
+
+/// Also returns, for each charge that `observer` was told of, the place of its finding in the report.
+pub fn analyse_with(
+    run: &Run,
+    selection: &Selection,
+    observer: &mut dyn waste::Observer,
+    progress: &mut dyn FnMut(u64),
+) -> Result<(Report, Vec<Option<usize>>), Error> {
     let origin = if selection.is_everything() { Nanos(0) } else { selection.origin(run)? };
     let report = Report { filtered: !selection.is_everything(), ..Report::new(run) };
     let mut analysis = Analysis { report, ..Analysis::default() };
@@ -39,7 +50,7 @@ pub fn analyse(run: &Run, selection: &Selection, progress: &mut dyn FnMut(u64)) 
             continue;
         };
         if let Some(sieve) = selection.sieve(&process, origin)? {
-            analysis.add_process(&process, &sieve, progress)?;
+            analysis.add_process(&process, &sieve, observer, progress)?;
         }
     }
     Ok(analysis.finish(run))
@@ -49,6 +60,7 @@ pub fn analyse(run: &Run, selection: &Selection, progress: &mut dyn FnMut(u64)) 
 struct Analysis {
     report: Report,
     rows: Rows,
+    waste: waste::Summary,
     symbols: Symbols,
     /// A count of zero is no measurement where this says that such work could go unseen.
     unseen: Unseen,
@@ -60,12 +72,22 @@ impl Analysis {
         &mut self,
         process: &Process,
         sieve: &Sieve,
+        observer: &mut dyn waste::Observer,
         progress: &mut dyn FnMut(u64),
     ) -> Result<(), Error> {
         let (Process { trace, catalog, outcome, .. }, mut tally) = (process, Tally::default());
         self.add_unfinished(process, sieve, &mut tally);
-        let losses = process.scan(sieve, &mut Tallying { tally: &mut tally, catalog, sieve }, progress)?;
-        tally.sweep.finish();
+        let (losses, account) = std::thread::scope(|scope| {
+            let summing = std::thread::Builder::new().spawn_scoped(scope, || {
+                let losses =
+                    process.scan(sieve, &mut Tallying { tally: &mut tally, catalog, sieve }, &mut |_| {});
+                tally.sweep.finish();
+                losses
+            });
+            let summing = summing.map_err(Error::Thread)?;
+            let account = waste::follow(process, sieve, (observer, self.waste.charges.len()), progress)?;
+            Ok((summing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, account))
+        })?;
 
         for notice in &catalog.notices {
             match notice.unseen {
@@ -73,7 +95,12 @@ impl Analysis {
                 unseen => self.lose(unseen, notice.text.clone()),
             }
         }
-        if let Some(text) = ending::damage(process, &losses) {
+        let damage = ending::damage(process, &losses);
+        let is_whole = damage.is_none()
+            && losses.events == 0
+            && catalog.notices.iter().all(|notice| notice.unseen <= Unseen::Migrations);
+        self.waste.add((process, sieve), &account, &tally, is_whole, &mut self.symbols);
+        if let Some(text) = damage {
             self.lose(Unseen::KernelsAndTransfers, text);
         }
         self.report.lost_events += losses.events;
@@ -84,7 +111,7 @@ impl Analysis {
         self.report.events += tally.events;
         self.report.estimated_recording_ns +=
             Nanos(catalog.process.event_cost.0.saturating_mul(tally.events));
-        self.add_devices(catalog, sieve, &tally, process.began, wall);
+        self.add_devices(process, sieve, &tally, &account, wall);
         let kernels = self.rows.add(catalog, &tally, &mut self.symbols);
 
         let process = &catalog.process;
@@ -134,21 +161,28 @@ impl Analysis {
             (time.kernels_ns.get_or_insert_default(), Activity::Kernel),
             (time.transfers_ns.get_or_insert_default(), Activity::Transfer),
             (time.allocation_ns.get_or_insert_default(), Activity::Allocation),
+            (&mut time.hashing_ns, Activity::Hashing),
             (&mut time.startup_ns, Activity::Startup),
             (&mut time.waiting_ns, Activity::Wait),
             (&mut time.runtime_ns, Activity::Runtime),
             (&mut time.unfinished_ns, Activity::Unfinished),
         ];
-        let mut host = wall;
         for (total, activity) in parts {
             *total += spent(activity);
-            host = host - spent(activity);
         }
-        time.host_ns += host;
+        time.host_ns += wall - tally.sweep.spent_in_all();
         time.wall_ns += wall;
     }
 
-    fn add_devices(&mut self, catalog: &Catalog, sieve: &Sieve, tally: &Tally, began: Nanos, wall: Nanos) {
+    fn add_devices(
+        &mut self,
+        process: &Process,
+        sieve: &Sieve,
+        tally: &Tally,
+        account: &waste::Account,
+        wall: Nanos,
+    ) {
+        let (catalog, began) = (&process.catalog, process.began);
         for (id, device) in catalog.devices.iter().filter(|(id, _)| sieve.takes_device(**id)) {
             let launches = tally
                 .kernels
@@ -170,6 +204,8 @@ impl Analysis {
                 transfers: copies.map(|sum| sum.count).sum(),
                 busy_ns: busy,
                 idle_ns: busy.map(|busy| wall - busy),
+                without_kernel: is_timed.then(|| without_kernel(&tally.sweep, time, wall)),
+                peak_bytes: account.peak(*id),
                 longest_idle: time.and_then(|time| time.longest_gap).filter(|_| is_timed).map(
                     |(length, start, site)| {
                         let kernel = tally
@@ -195,7 +231,7 @@ impl Analysis {
         }
     }
 
-    fn finish(mut self, run: &Run) -> Report {
+    fn finish(mut self, run: &Run) -> (Report, Vec<Option<usize>>) {
         if self.report.lost_events > 0 {
             let text = ending::lost(self.report.lost_events);
             self.lose(Unseen::KernelsAndTransfers, text);
@@ -215,7 +251,7 @@ impl Analysis {
             );
             self.lose(Unseen::KernelsAndTransfers, text);
         }
-        let Self { mut report, rows, mut symbols, unseen, has_unfinished } = self;
+        let Self { mut report, rows, mut waste, mut symbols, unseen, has_unfinished } = self;
         report.processes.sort_by_key(|process| (process.rank, process.pid));
         report.devices.sort_by_key(|device| (device.rank, device.pid));
         report.complete = unseen == Unseen::Nothing && !has_unfinished;
@@ -224,6 +260,8 @@ impl Analysis {
             .extend(ending::warnings(&report.processes, if report.filtered { &[] } else { &run.outcomes }));
         rows.fill(&mut report, unseen);
         report.findings.extend(crate::images::join::findings(&report.kernels));
+        let sees_all = unseen == Unseen::Nothing && !report.processes.is_empty();
+        waste.fill(&mut report, sees_all);
         findings::finish(&mut report.findings, &mut symbols);
 
         let rebuilt =
@@ -235,7 +273,25 @@ impl Analysis {
         {
             report.warnings.push("no kernel has counters: they are read on NVIDIA GPUs, outside graphs, for the kernels and launches chosen".into());
         }
-        report
+        let charges = waste.findings_of_charges(&report.findings);
+        (report, charges)
+    }
+}
+
+/// What the process was doing while a device ran no kernel.
+fn without_kernel(sweep: &Sweep, device: Option<&DeviceTime>, wall: Nanos) -> report::Idleness {
+    let (busy, in_kernels) = device.map(|time| (time.busy, time.in_kernels)).unwrap_or_default();
+    let spent =
+        |activities: &[Activity]| activities.iter().map(|activity| sweep.spent(*activity)).sum::<Nanos>();
+    report::Idleness {
+        transfers_ns: busy - in_kernels,
+        other_devices_ns: spent(&[Activity::Kernel, Activity::Transfer]) - busy,
+        allocation_ns: spent(&[Activity::Allocation]),
+        waiting_ns: spent(&[Activity::Wait]),
+        runtime_ns: spent(&[Activity::Runtime, Activity::Unfinished]),
+        startup_ns: spent(&[Activity::Startup]),
+        hashing_ns: spent(&[Activity::Hashing]),
+        host_ns: wall - sweep.spent_in_all(),
     }
 }
 

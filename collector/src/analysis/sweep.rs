@@ -14,6 +14,8 @@ use std::num::NonZeroU32;
 pub enum Activity {
     Kernel,
     Transfer,
+    /// offscope's own.
+    Hashing,
     Startup,
     Allocation,
     Wait,
@@ -84,6 +86,10 @@ impl Sweep {
         self.spent[activity as usize]
     }
 
+    pub fn spent_in_all(&self) -> Nanos {
+        self.spent.iter().copied().sum()
+    }
+
     fn retire(&mut self, moment: Nanos) {
         let (mut operations, mut calls) =
             (std::mem::take(&mut self.operations), std::mem::take(&mut self.calls));
@@ -148,7 +154,8 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
 
-    const ALL: [Activity; ACTIVITIES] = [Kernel, Transfer, Startup, Allocation, Wait, Runtime, Unfinished];
+    const ALL: [Activity; ACTIVITIES] =
+        [Kernel, Transfer, Hashing, Startup, Allocation, Wait, Runtime, Unfinished];
 
     proptest! {
         #![proptest_config(crate::seeded())]

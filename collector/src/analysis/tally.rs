@@ -1,6 +1,7 @@
 //! Sums up one process's events by id. Its memory grows with the sites, not with the events.
 
 use super::durations::Durations;
+use super::overhead::Overhead;
 use super::sweep::{Activity, Interval, Sweep};
 use crate::catalog::Catalog;
 use crate::process::Visitor;
@@ -26,7 +27,7 @@ pub struct Sum {
 
 impl Sum {
     #[inline]
-    fn one(bytes: Bytes, time: Option<Nanos>) -> Self {
+    pub fn one(bytes: Bytes, time: Option<Nanos>) -> Self {
         Self { count: 1, bytes, time: time.unwrap_or_default(), untimed: time.is_none().into() }
     }
 
@@ -116,6 +117,7 @@ pub struct Tally {
     pub fills: Sum,
     pub allocations: Sum,
     pub waits: Sum,
+    pub overhead: Overhead,
     pub sweep: Sweep,
 }
 
@@ -127,6 +129,8 @@ pub struct Tallying<'a> {
 }
 
 impl Visitor for Tallying<'_> {
+    const SEES_REFERENCES: bool = true;
+
     fn complete_before(&mut self, moment: Nanos) {
         self.tally.sweep.complete_before(self.sieve.clip(moment, moment).start);
     }
@@ -152,7 +156,8 @@ impl Visitor for Tallying<'_> {
 #[inline]
 fn activity(kind: &Kind) -> Option<Activity> {
     Some(match kind {
-        Kind::HostFallback { .. } | Kind::Counter { .. } => return None,
+        Kind::HostFallback { .. } | Kind::Counter { .. } | Kind::Reference { .. } => return None,
+        Kind::Hashing => Activity::Hashing,
         Kind::Call
         | Kind::Submit(_)
         | Kind::Kernel(Kernel { timing: Timing::Unknown, .. })
@@ -170,6 +175,7 @@ impl Tally {
     #[inline]
     fn add(&mut self, event: &Event, device: DeviceId) -> Option<NonZeroU32> {
         self.events += 1;
+        self.overhead.add(event);
         let key = |name, device| KernelKey { site: event.site, name, device };
         let timed = |bytes| Sum::one(bytes, Some(event.duration));
         match &event.kind {
@@ -187,7 +193,12 @@ impl Tally {
                     self.counters.entry(key(*kernel, device)).or_default().entry(*metric).or_default();
                 *readings += Readings { count: 1, sum: *value, weighted: (value * time, time) };
             }
-            Kind::Call | Kind::Submit(_) | Kind::Free { .. } | Kind::Startup(_) => {}
+            Kind::Call
+            | Kind::Submit(_)
+            | Kind::Free { .. }
+            | Kind::Startup(_)
+            | Kind::Reference { .. }
+            | Kind::Hashing => {}
         }
         None
     }

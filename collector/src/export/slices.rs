@@ -46,6 +46,7 @@ pub enum What {
     },
     Free,
     Wait,
+    Hashing,
     Startup(Startup),
     /// No slice, but an argument of the kernel before it.
     Counter(NameId),
@@ -57,7 +58,8 @@ impl What {
     #[inline]
     pub fn of(event: &Event) -> (Self, u64, u64) {
         match event.kind {
-            Kind::Call => (Self::Call, 0, 0),
+            Kind::Call | Kind::Reference { .. } => (Self::Call, 0, 0),
+            Kind::Hashing => (Self::Hashing, 0, 0),
             Kind::Submit(expects) => (Self::Submit(expects), 0, 0),
             Kind::Kernel(kernel) => {
                 let (trips, geometry) =
@@ -254,6 +256,7 @@ pub fn describe(
             ("allocation", own_or(format!("allocate {variable}").trim_end()), Some("bytes"))
         }
         What::Free => ("free", own_or("free"), None),
+        What::Hashing => ("hashing", "offscope hashes the contents".to_owned(), None),
         What::Wait => ("wait", own_or("wait"), None),
         What::Startup(Startup::Runtime) => ("startup", "start the runtime".to_owned(), None),
         What::Startup(Startup::Device) => ("startup", "start the device".to_owned(), None),
@@ -263,7 +266,7 @@ pub fn describe(
         }
     };
     // An operation that says nothing more has its place from the construct around it.
-    if !(is_construct && matches!(look.what, What::Submit(_) | What::Free | What::Wait)) {
+    if !(is_construct && matches!(look.what, What::Submit(_) | What::Free | What::Wait | What::Hashing)) {
         arguments.extend([
             text("file", place.file.as_deref()),
             whole("line", place.line.map(Into::into)),

@@ -197,7 +197,7 @@ impl<'a, C: Canvas> Timeline<'a, C> {
     fn move_gauges(&mut self, event: &Waiting, end: Nanos, device: DeviceId, what: &What) {
         let (start, amount) = (event.start.max(self.sieve.window.start), event.amount as i64);
         let (row, by) = match what {
-            What::Allocation { memory: Memory::Device | Memory::Managed, .. } => (
+            What::Allocation { memory, .. } if *memory != Memory::Pinned => (
                 Row::Memory(device),
                 amount.saturating_sub(self.allocations.insert((device, event.address), amount).unwrap_or(0)),
             ),

@@ -27,7 +27,10 @@ pub struct Report {
     pub lost_events: u64,
     pub estimated_recording_ns: Nanos,
     pub warnings: Vec<String>,
+    /// An estimate: the sum of what the findings about waste would save.
     pub avoidable_ns: Option<Nanos>,
+    /// Transfers with the host whose contents were not read.
+    pub uncompared_transfers: u64,
     pub processes: Vec<Process>,
     pub time: Time,
     pub totals: Totals,
@@ -35,6 +38,7 @@ pub struct Report {
     pub kernels: Vec<Kernel>,
     pub variables: Vec<Variable>,
     pub transfers: Vec<Transfer>,
+    pub memory: Vec<Memory>,
     pub findings: Vec<Finding>,
 }
 
@@ -72,6 +76,7 @@ pub struct Time {
     pub waiting_ns: Nanos,
     pub runtime_ns: Nanos,
     pub unfinished_ns: Nanos,
+    pub hashing_ns: Nanos,
     pub host_ns: Nanos,
 }
 
@@ -118,7 +123,41 @@ pub struct Device {
     pub transfers: u64,
     pub busy_ns: Option<Nanos>,
     pub idle_ns: Option<Nanos>,
+    pub without_kernel: Option<Idleness>,
     pub longest_idle: Option<Gap>,
+    pub peak_bytes: Option<Bytes>,
+}
+
+/// The time in which a device ran no kernel, by what its process was doing.
+#[derive(Serialize)]
+pub struct Idleness {
+    pub transfers_ns: Nanos,
+    pub other_devices_ns: Nanos,
+    pub allocation_ns: Nanos,
+    pub waiting_ns: Nanos,
+    pub runtime_ns: Nanos,
+    pub startup_ns: Nanos,
+    pub hashing_ns: Nanos,
+    pub host_ns: Nanos,
+}
+
+/// A variable's share of a device's memory. Data without a name has a row for each place that allocates it.
+#[derive(Default, Serialize)]
+pub struct Memory {
+    pub variable: Option<String>,
+    /// Of its first allocation.
+    #[serde(flatten)]
+    pub place: Place,
+    pub device: u16,
+    pub allocations: u64,
+    /// In any one process.
+    pub peak_bytes: Bytes,
+    /// Summed over its allocations.
+    pub present_ns: Nanos,
+    pub most_references: Option<u32>,
+    /// When the trace ends.
+    pub left_allocated: u64,
+    pub references_left: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -190,7 +229,7 @@ pub struct Finding {
     pub place: Place,
     pub count: u64,
     pub bytes: Option<Bytes>,
-    /// The measured time of what was found.
+    /// The time of what was found. For waste, an estimate of what the advice would save.
     pub cost_ns: Option<Nanos>,
     /// What happens, with its figures, as a sentence without its place and its full stop.
     pub summary: String,

@@ -2,7 +2,7 @@
 
 use super::table::{WIDTH, paragraph, quotation, table};
 use super::units::{bytes, count, counted, duration, number, rate, share};
-use super::{Amount, Device, Finding, Kernel, Report};
+use super::{Amount, Device, Finding, Idleness, Kernel, Memory, Report};
 use crate::symbols::base_name;
 use offscope_trace::units::Nanos;
 use std::collections::HashMap;
@@ -10,6 +10,7 @@ use std::collections::HashMap;
 /// The most rows of each kind, unless all are asked for.
 const KERNELS: usize = 8;
 const TRANSFERS: usize = 8;
+const FIXES: usize = 3;
 const OTHERS: usize = 4;
 
 macro_rules! row {
@@ -26,8 +27,10 @@ pub fn render(report: &Report, all: bool) -> String {
             kernels(report, limit(KERNELS)),
             super::compiled::of_report(report, limit(OTHERS), all),
             counters(report, limit(OTHERS), all),
-            transfers(report, limit(TRANSFERS)),
-            findings(&report.findings, limit(OTHERS)),
+            // Findings name the transfers that matter most.
+            transfers(report, limit(if report.findings.is_empty() { TRANSFERS } else { FIXES })),
+            if all { memory(report) } else { String::new() },
+            findings(&report.findings, limit(FIXES)) + &avoidable(report),
         ]);
     }
     sections
@@ -71,7 +74,7 @@ fn heading(report: &Report) -> String {
 
 fn time(report: &Report) -> String {
     let (time, totals) = (&report.time, &report.totals);
-    let steady = time.wall_ns - time.startup_ns;
+    let steady = time.wall_ns - time.startup_ns - time.hashing_ns;
     let amount = |amount: &Amount, what: &str| match amount.count.zip(amount.bytes) {
         Some((0, _)) => None,
         Some((number, size)) => Some(format!("{} {what} ({})", count(number), bytes(size))),
@@ -114,6 +117,15 @@ fn time(report: &Report) -> String {
         notes.push(note.unwrap_or_default());
     }
     rows.push(row!["  start-up", duration(time.startup_ns), share(time.startup_ns, time.wall_ns), ""]);
+    if time.hashing_ns > Nanos(0) {
+        notes.push(String::new());
+        rows.push(row![
+            "  offscope's hashing",
+            duration(time.hashing_ns),
+            share(time.hashing_ns, time.wall_ns),
+            ""
+        ]);
+    }
     notes.push(format!("the steady state is the other {}", duration(steady)));
     let lines = table(1, rows);
     let width = lines.lines().map(|line| line.chars().count()).max().unwrap_or(0);
@@ -146,6 +158,8 @@ fn devices(report: &Report, limit: usize) -> String {
             )
         });
         paragraph("", &format!("Device {} ({}){owner}: busy {busy}{gap}", device.number, device.name))
+            + &device.without_kernel.as_ref().map(idleness).unwrap_or_default()
+            + &peak(report, device)
     };
     let mut unused: Vec<_> = report
         .devices
@@ -162,6 +176,74 @@ fn devices(report: &Report, limit: usize) -> String {
         paragraph("Unused devices: ", &unused)
     };
     used.iter().take(limit).map(describe).collect::<String>() + &more(used.len(), limit) + &unused
+}
+
+fn idleness(idle: &Idleness) -> String {
+    let mut causes = [
+        ("transfers", idle.transfers_ns),
+        ("host work", idle.host_ns),
+        ("allocation", idle.allocation_ns),
+        ("waiting", idle.waiting_ns),
+        ("other devices", idle.other_devices_ns),
+        ("runtime", idle.runtime_ns),
+        ("start-up", idle.startup_ns),
+        ("hashing", idle.hashing_ns),
+    ];
+    causes.sort_by_key(|(_, time)| std::cmp::Reverse(*time));
+    let total: Nanos = causes.iter().map(|(_, time)| *time).sum();
+    let shown = causes.iter().take(OTHERS).filter(|(_, time)| time.0 > total.0 / 100);
+    let shown: Vec<_> = shown.map(|(cause, time)| format!("{cause} {}", share(*time, total))).collect();
+    if shown.is_empty() {
+        String::new()
+    } else {
+        paragraph("  ", &format!("no kernel for {}: {}", duration(total), shown.join(", ")))
+    }
+}
+
+fn peak(report: &Report, device: &Device) -> String {
+    let Some(peak) = device.peak_bytes.filter(|peak| peak.0 > 0) else { return String::new() };
+    let largest = report.memory.iter().filter(|row| row.device == device.number).take(3);
+    let largest: Vec<_> = largest.map(|row| format!("{} {}", owner(row), bytes(row.peak_bytes))).collect();
+    paragraph("  ", &format!("peak memory {}; the largest: {}", bytes(peak), largest.join(", ")))
+}
+
+fn owner(row: &Memory) -> String {
+    row.variable.clone().unwrap_or_else(|| format!("({})", row.place))
+}
+
+fn memory(report: &Report) -> String {
+    let mut rows =
+        vec![row!["Memory", "first at", "device", "peak", "allocations", "present", "references", "left"]];
+    rows.extend(report.memory.iter().map(|row| {
+        row![
+            format!("  {}", owner(row)),
+            row.place,
+            row.device,
+            bytes(row.peak_bytes),
+            count(row.allocations),
+            duration(row.present_ns),
+            row.most_references.map_or("-".into(), |most| most.to_string()),
+            count(row.left_allocated)
+        ]
+    }));
+    if report.memory.is_empty() { String::new() } else { table(2, rows) }
+}
+
+fn avoidable(report: &Report) -> String {
+    let saving = report.avoidable_ns.filter(|time| time.0 > 0).map(|time| {
+        format!(
+            "Removing all waste would save an estimated {}, of {}.",
+            duration(time),
+            duration(report.time.wall_ns)
+        )
+    });
+    let gaps = (report.uncompared_transfers > 0).then(|| {
+        format!(
+            "The contents of {} were not read, and may hide repeats.",
+            counted(report.uncompared_transfers, "transfer")
+        )
+    });
+    saving.into_iter().chain(gaps).map(|line| paragraph("", &line)).collect()
 }
 
 fn processes(report: &Report, limit: usize) -> String {
@@ -271,24 +353,31 @@ fn transfers(report: &Report, limit: usize) -> String {
     }
 }
 
-/// Findings that share a fix stand together, above it.
+/// Findings that share a fix stand together, above it. `limit` bounds the fixes, and the findings of each.
 pub fn findings(findings: &[Finding], limit: usize) -> String {
-    let shown = &findings[..findings.len().min(limit)];
     let (mut groups, mut by_advice) = (Vec::<Vec<&Finding>>::new(), HashMap::new());
-    for finding in shown {
+    for finding in findings {
         let group = *by_advice.entry(&finding.advice).or_insert(groups.len());
         groups.resize_with(groups.len().max(group + 1), Vec::new);
         groups[group].push(finding);
     }
-    let mut text = String::new();
-    for group in groups {
-        for of_place in group.chunk_by(|a, b| a.place == b.place) {
+    // What has no measured cost keeps its place before or after the rest.
+    let measured = groups.iter().position(|group| group[0].cost_ns.is_some()).unwrap_or(groups.len());
+    groups[measured..].sort_by_key(|group| {
+        std::cmp::Reverse(group.iter().filter_map(|finding| finding.cost_ns).sum::<Nanos>())
+    });
+    let (mut text, mut shown) = (String::new(), 0);
+    for group in groups.iter().take(limit) {
+        let places = group[..group.len().min(limit.max(OTHERS))].chunk_by(|a, b| a.place == b.place);
+        for (number, of_place) in places.enumerate() {
             for finding in of_place {
                 text += &paragraph("  ", &format!("{}  {}", finding.place, finding.summary));
             }
-            text.extend(of_place[0].source_line.iter().map(|line| quotation(line)));
+            let quoted = of_place[0].source_line.iter().filter(|_| number == 0 || limit > FIXES);
+            text.extend(quoted.map(|line| quotation(line)));
+            shown += of_place.len();
         }
         text += &paragraph("    ", &group[0].advice);
     }
-    if text.is_empty() { text } else { format!("Findings\n{text}{}", more(findings.len(), limit)) }
+    if text.is_empty() { text } else { format!("Findings\n{text}{}", more(findings.len(), shown)) }
 }

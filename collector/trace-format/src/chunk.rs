@@ -28,8 +28,8 @@ pub const MAGIC: &[u8; 4] = b"OSCK";
 pub const HEADER_BYTES: usize = 56;
 pub const MAX_PAYLOAD_BYTES: usize = 4 << 20;
 
-/// Events as dense as this are mostly timing noise, in which LZ4 finds nothing.
-const DENSE_BYTES_PER_EVENT: usize = 6;
+/// Events as dense as this are mostly digests and timing noise, in which LZ4 finds nothing.
+const DENSE_BYTES_PER_EVENT: usize = 8;
 
 pub fn file_header() -> Vec<u8> {
     [&FILE_MAGIC[..], &FORMAT_VERSION.to_le_bytes()].concat()

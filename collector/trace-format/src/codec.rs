@@ -12,19 +12,23 @@
 //!                             below 2^60; + 1 if the gap is negative; + 2 if the call changes
 //!     signed                  where it does, the number to add to the call id
 //! unsigned                    the duration
+//! u8                          where the shape has a digest: twice its lowest 7 bits; + 1 unless
+//!     6 bytes                 it is the last digest that had those bits, and then its other bits
 //! ```
 //!
 //! An unsigned number of n bytes, up to 8, has n - 1 zero bits, a one bit, and the value above
 //! them. A zero byte stands before a value in 8 plain bytes. Signed numbers are zigzag-coded.
 //! Sums wrap. The gap 2^60 means that the start follows as an unsigned number, before the call.
 
-use crate::event::Event;
+use crate::event::{Event, Kind, Transfer};
 use crate::shape::{self, Shape, WORDS};
-use crate::units::{CallId, Nanos};
+use crate::units::{CallId, Digest, Nanos};
 
 const SLOTS: usize = 255;
 const NEW_SHAPE: u8 = 255;
 const FAR: u64 = 1 << 60;
+const DIGESTS: usize = 128;
+const DIGEST_BYTES: usize = (Digest::BITS as usize + 1) / 8;
 
 /// The room that [`Encoder::encode`] needs. It may scribble on all of it.
 pub const MAX_EVENT_BYTES: usize = 128;
@@ -33,13 +37,14 @@ pub struct Encoder {
     shapes: [Shape; SLOTS + 1],
     /// By kind, site and name, the slot last filled: the likeliest base for a new shape.
     similar: [u8; 256],
+    digests: [u64; DIGESTS],
     end: u64,
     call: u64,
 }
 
 impl Default for Encoder {
     fn default() -> Self {
-        Self { shapes: [[0; WORDS]; SLOTS + 1], similar: [0; 256], end: 0, call: 0 }
+        Self { shapes: [[0; WORDS]; SLOTS + 1], similar: [0; 256], digests: [0; DIGESTS], end: 0, call: 0 }
     }
 }
 
@@ -69,7 +74,16 @@ impl Encoder {
             self.call = event.call.0;
         }
         self.end = start.wrapping_add(event.duration.0);
-        put(out, at, event.duration.0)
+        at = put(out, at, event.duration.0);
+        if let Kind::Transfer(Transfer { digest, .. }) = event.kind
+            && digest != Digest::NONE
+        {
+            let bits = digest.bits();
+            let is_new = std::mem::replace(&mut self.digests[bits as usize % DIGESTS], bits) != bits;
+            out[at..at + 8].copy_from_slice(&(bits << 1 | u64::from(is_new)).to_le_bytes());
+            at += if is_new { DIGEST_BYTES } else { 1 };
+        }
+        at
     }
 
     #[cold]
@@ -98,13 +112,20 @@ pub struct Malformed;
 pub struct Decoder {
     shapes: [Shape; SLOTS + 1],
     events: [Option<Event>; SLOTS + 1],
+    digests: [Digest; DIGESTS],
     end: u64,
     call: u64,
 }
 
 impl Default for Decoder {
     fn default() -> Self {
-        Self { shapes: [[0; WORDS]; SLOTS + 1], events: [None; SLOTS + 1], end: 0, call: 0 }
+        Self {
+            shapes: [[0; WORDS]; SLOTS + 1],
+            events: [None; SLOTS + 1],
+            digests: [Digest::new(1); DIGESTS],
+            end: 0,
+            call: 0,
+        }
     }
 }
 
@@ -117,7 +138,7 @@ impl Decoder {
         most: usize,
         mut visit: impl FnMut(&Event),
     ) -> Result<&'a [u8], Malformed> {
-        let Self { shapes, events, end, call } = self;
+        let Self { shapes, events, digests, end, call } = self;
         for _ in 0..most {
             let Some(&first) = bytes.split_off_first() else { break };
             let mut slot = usize::from(first);
@@ -145,6 +166,11 @@ impl Decoder {
             let duration = take(&mut bytes)?;
             *end = start.wrapping_add(duration);
             (event.start, event.duration, event.call) = (Nanos(start), Nanos(duration), CallId(*call));
+            if let Kind::Transfer(Transfer { digest, .. }) = &mut event.kind
+                && *digest != Digest::NONE
+            {
+                *digest = take_digest(&mut bytes, digests)?;
+            }
             visit(event);
         }
         Ok(bytes)
@@ -194,6 +220,21 @@ fn take(bytes: &mut &[u8]) -> Result<u64, Malformed> {
 }
 
 #[inline(always)]
+fn take_digest(bytes: &mut &[u8], recent: &mut [Digest; DIGESTS]) -> Result<Digest, Malformed> {
+    let first = *bytes.first().ok_or(Malformed)?;
+    let kept = &mut recent[usize::from(first >> 1)];
+    if first & 1 == 0 {
+        *bytes = &bytes[1..];
+    } else {
+        let (whole, rest) = bytes.split_first_chunk::<DIGEST_BYTES>().ok_or(Malformed)?;
+        let mut word = [0; 8];
+        word[..DIGEST_BYTES].copy_from_slice(whole);
+        (*kept, *bytes) = (Digest::new(u64::from_le_bytes(word) >> 1), rest);
+    }
+    Ok(*kept)
+}
+
+#[inline(always)]
 fn zigzag(difference: u64) -> u64 {
     difference << 1 ^ (difference as i64 >> 63) as u64
 }
@@ -215,22 +256,25 @@ pub(crate) mod tests {
 
     /// Events of every kind, which share a few shapes as a program's do.
     pub fn events() -> impl Strategy<Value = Vec<Event>> {
-        let shaped = (1..=11u64, 0..3u64, any::<u64>(), prop::array::uniform5(number())).prop_filter_map(
+        let shaped = (1..=13u64, 0..3u64, any::<u64>(), prop::array::uniform5(number())).prop_filter_map(
             "no such shape",
             |(kind, code, head, [ids, a, b, c, d])| {
                 let d = d & !0xffff_0000 | code << 16 | code << 24;
                 let finite = if kind == 11 { b >> 2 } else { b };
-                shape::event(&[head & !0xef7f | code << 8 | kind, ids, a, finite, c, d])
+                shape::event(&[head & !0xcf7f | code << 8 | kind, ids, a, finite, c, d])
             },
         );
         let uses =
             prop::collection::vec((any::<prop::sample::Index>(), [number(), number(), number()]), 0..200);
         (prop::collection::vec(shaped, 1..40), uses).prop_map(|(shapes, uses)| {
-            let timed = |(index, [start, duration, call]): (prop::sample::Index, [u64; 3])| Event {
-                start: Nanos(start),
-                duration: Nanos(duration),
-                call: CallId(call),
-                ..*index.get(&shapes)
+            let timed = |(index, [start, duration, call]): (prop::sample::Index, [u64; 3])| {
+                let mut event: Event = *index.get(&shapes);
+                if let Kind::Transfer(Transfer { digest, .. }) = &mut event.kind
+                    && *digest != Digest::NONE
+                {
+                    *digest = Digest::new(start ^ call);
+                }
+                Event { start: Nanos(start), duration: Nanos(duration), call: CallId(call), ..event }
             };
             uses.into_iter().map(timed).collect()
         })

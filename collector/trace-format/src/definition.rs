@@ -89,6 +89,7 @@ pub struct Site {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Source {
+    /// Empty where the compiler gives only the line.
     pub file: String,
     pub function: String,
     pub line: u32,

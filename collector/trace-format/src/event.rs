@@ -1,6 +1,6 @@
 //! The one event model, which every back end feeds.
 
-use crate::units::{Bytes, CallId, DeviceId, NameId, Nanos, SiteId};
+use crate::units::{Bytes, CallId, DeviceId, Digest, NameId, Nanos, SiteId};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Event {
@@ -49,6 +49,14 @@ pub enum Kind {
     Free {
         address: u64,
     },
+    /// A construct refers to host data, for which it may have had nothing to allocate or free.
+    /// It takes no time, and names no variable.
+    Reference {
+        bytes: Bytes,
+        mapping: Mapping,
+    },
+    /// offscope reads the contents of transfers.
+    Hashing,
     /// The host waits for a device.
     Wait,
     Startup(Startup),
@@ -126,13 +134,15 @@ coded! {
         Pageable = 2,
         Pinned = 3,
         Managed = 4,
+        /// Device memory that is taken and given back in the order of a queue, not of the calls.
+        Pooled = 5,
     }
 }
 
 impl Memory {
     /// For the kinds that are worth a mention.
     pub fn name(self) -> Option<&'static str> {
-        [None, None, Some("pageable"), Some("pinned"), Some("managed")][self as usize]
+        [None, None, Some("pageable"), Some("pinned"), Some("managed"), Some("pooled")][self as usize]
     }
 }
 
@@ -198,6 +208,7 @@ pub struct Transfer {
     pub peer: DeviceId,
     pub timing: Timing,
     pub in_graph: bool,
+    pub digest: Digest,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -232,6 +243,21 @@ impl MapType {
     pub const PRIVATE: u16 = 1 << 5;
     pub const IMPLICIT: u16 = 1 << 6;
 
+    // The rest are on allocations and references alone. A back end that sets one of the first
+    // three records every construct that refers to the data.
+    /// The construct holds the data until another lets go of it.
+    pub const ENTER: u16 = 1 << 7;
+    pub const EXIT: u16 = 1 << 8;
+    /// The construct holds the data while its kernel runs.
+    pub const REGION: u16 = 1 << 9;
+    /// The kernel gets the data as an argument.
+    pub const ARGUMENT: u16 = 1 << 10;
+    /// Other data on the device may point to it.
+    pub const POINTEE: u16 = 1 << 11;
+    /// The program is told its device address.
+    pub const EXPOSED: u16 = 1 << 12;
+
+    #[inline(always)]
     pub fn has(self, bit: u16) -> bool {
         self.0 & bit != 0
     }

@@ -95,6 +95,13 @@ fn shorten(full: &str) -> String {
     if depth > 0 || scopes.is_empty() { full } else { scopes[scopes.len().saturating_sub(2)..].join("::") }
 }
 
+/// Whether a source file's name says that it is Fortran.
+pub fn is_fortran(file: &str) -> bool {
+    const EXTENSIONS: [&str; 9] = ["f", "for", "fpp", "ftn", "f77", "f90", "f95", "f03", "f08"];
+    file.rsplit_once('.')
+        .is_some_and(|(_, found)| EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

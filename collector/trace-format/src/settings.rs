@@ -12,6 +12,8 @@ pub const COUNTERS_KERNEL: &str = "OFFSCOPE_COUNTERS_KERNEL";
 pub const COUNTERS_LAUNCHES: &str = "OFFSCOPE_COUNTERS_LAUNCHES";
 /// When set, CUPTI is left alone.
 pub const NO_CUDA: &str = "OFFSCOPE_NO_CUDA";
+/// When set, the contents of transfers are not hashed.
+pub const NO_CONTENTS: &str = "OFFSCOPE_NO_CONTENTS";
 
 /// Internal: the [`Launch`](crate::folder::Launch) that a process descends from.
 pub const LAUNCH: &str = "OFFSCOPE_LAUNCH";

@@ -1,7 +1,7 @@
-//! An event without its times and call id, as six words. Loops repeat a few shapes.
+//! An event without its times, call id and digest, as six words. Loops repeat a few shapes.
 //!
 //! Word 0 holds, from the lowest bit: the kind (7 bits), whether the lane is a queue (1), a code
-//! (4), `in_graph` (4), the device (16) and the lane (32). Word 1 holds the site and, above it, a
+//! (4), `in_graph` (1), whether there is a digest (3), the device (16) and the lane (32). Word 1 holds the site and, above it, a
 //! name. Fields joined by `+` share a word in the same way, lowest first.
 //!
 //! | Kind | Code | Name | Words 2 to 5 |
@@ -17,12 +17,14 @@
 //! | 9 wait | | | |
 //! | 10 start-up | stage | | |
 //! | 11 counter | | symbol | metric, value as the bits of a double |
+//! | 12 reference | | | bytes, host address, 0, map type |
+//! | 13 hashing | | | |
 
 use crate::event::{
     Allocation, Direction, Event, Expects, Extent, Geometry, Kernel, Kind, Lane, MapType, Mapping, Memory,
     Startup, Timing, Transfer,
 };
-use crate::units::{Bytes, CallId, DeviceId, NameId, Nanos, SiteId};
+use crate::units::{Bytes, CallId, DeviceId, Digest, NameId, Nanos, SiteId};
 
 pub const WORDS: usize = 6;
 pub type Shape = [u64; WORDS];
@@ -42,11 +44,16 @@ pub fn of(event: &Event) -> Shape {
         Kind::Transfer(t) => {
             let mut rest = data_words(t.bytes, t.mapping, t.memory);
             rest[3] |= (t.direction as u64) << 24 | u64::from(t.peer.0) << 32;
-            (5, code(t.timing, t.in_graph), t.mapping.variable, rest)
+            let has_digest = u8::from(t.digest != Digest::NONE) << 5;
+            (5, code(t.timing, t.in_graph) | has_digest, t.mapping.variable, rest)
         }
         Kind::Fill { bytes } => (6, 0, NameId::NONE, [bytes.0, 0, 0, 0]),
         Kind::Allocation(a) => (7, 0, a.mapping.variable, data_words(a.bytes, a.mapping, a.memory)),
         Kind::Free { address } => (8, 0, NameId::NONE, [address, 0, 0, 0]),
+        Kind::Reference { bytes, mapping } => {
+            (12, 0, mapping.variable, data_words(bytes, mapping, Memory::Unknown))
+        }
+        Kind::Hashing => (13, 0, NameId::NONE, [0; 4]),
         Kind::Wait => (9, 0, NameId::NONE, [0; 4]),
         Kind::Startup(stage) => (10, stage as u8, NameId::NONE, [0; 4]),
         Kind::Counter { kernel, metric, value } => (11, 0, kernel, [metric.0.into(), value.to_bits(), 0, 0]),
@@ -63,7 +70,8 @@ pub fn of(event: &Event) -> Shape {
     [head, ids, rest[0], rest[1], rest[2], rest[3]]
 }
 
-/// The event with this shape, at time zero. `None` where no event has it.
+/// The event with this shape, at time zero and with a stand-in for any digest.
+/// `None` where no event has it.
 pub fn event(shape: &Shape) -> Option<Event> {
     let [head, ids, a, b, c, d] = *shape;
     let (code, in_graph) = ((head >> 8) as u8 & 15, head >> 12 & 1 == 1);
@@ -94,6 +102,7 @@ pub fn event(shape: &Shape) -> Option<Event> {
             peer: DeviceId((d >> 32) as u16),
             timing: Timing::from_code(code)?,
             in_graph,
+            digest: if head >> 13 & 1 == 1 { Digest::new(1) } else { Digest::NONE },
         }),
         6 => Kind::Fill { bytes: Bytes(a) },
         7 => Kind::Allocation(Allocation { bytes: Bytes(a), mapping, memory: memory? }),
@@ -101,6 +110,8 @@ pub fn event(shape: &Shape) -> Option<Event> {
         9 => Kind::Wait,
         10 => Kind::Startup(Startup::from_code(code)?),
         11 => Kind::Counter { kernel: name, metric: NameId(a as u32), value: f64::from_bits(b) },
+        12 => Kind::Reference { bytes: Bytes(a), mapping },
+        13 => Kind::Hashing,
         _ => return None,
     };
     let lane = (head >> 32) as u32;

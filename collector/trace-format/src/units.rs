@@ -87,6 +87,27 @@ identity! {
     DeviceId(u16)
 }
 
+/// A keyed hash of all the bytes of a transfer. The key is the process's own, and is not stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Digest(u64);
+
+impl Digest {
+    /// The contents were not read.
+    pub const NONE: Self = Self(0);
+    /// Digests are only ever compared in pairs, for which this is plenty.
+    pub const BITS: u32 = 55;
+
+    #[inline(always)]
+    pub fn new(hash: u64) -> Self {
+        Self((hash & ((1 << Self::BITS) - 1)).max(1))
+    }
+
+    #[inline(always)]
+    pub(crate) fn bits(self) -> u64 {
+        self.0
+    }
+}
+
 impl DeviceId {
     pub const PER_RUNTIME: u16 = 1024;
 

@@ -3,8 +3,10 @@
 use super::api::Role;
 use super::counters::Turn;
 use super::join::{Cause, Note, Purpose};
+use super::landing::{Flight, News, Sides};
 use super::skew::{Covers, Wait};
 use super::tracer::{self, Tracer};
+use crate::contents::{self, Hasher};
 use crate::guard::guarded;
 use crate::os::modules;
 use crate::os::stack::Paths;
@@ -20,6 +22,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 /// Code that is unloaded may be followed by other code at its addresses.
 static UNLOADS: AtomicU32 = AtomicU32::new(0);
+
+const CU_MEMHOSTALLOC_WRITECOMBINED: u32 = 4;
 
 #[derive(Default)]
 pub struct State {
@@ -43,6 +47,8 @@ struct Open {
     outermost: bool,
     expects: Expects,
     turn: Option<Turn>,
+    /// Of a copy that is to be hashed.
+    sides: Option<Sides>,
 }
 
 impl State {
@@ -59,12 +65,11 @@ pub unsafe extern "C" fn on_callback(_: Handle, domain: u32, id: u32, data: *con
     } else if let Some(Some((name, role))) = tracer.functions.get(id as usize) {
         // SAFETY: that is this domain's data.
         let data = unsafe { &*data.cast::<CUpti_CallbackData>() };
-        guarded(|| {
-            if data.callbackSite == CUPTI_API_ENTER {
-                enter(tracer, id, name, *role, data)
-            } else {
-                leave(tracer, *role, data)
-            }
+        guarded(|| match (role, data.callbackSite) {
+            (Role::StreamQuery { .. } | Role::Signal, CUPTI_API_ENTER) => {}
+            (Role::StreamQuery { .. } | Role::Signal, _) => overhear(tracer, *role, data),
+            (_, CUPTI_API_ENTER) => enter(tracer, id, name, *role, data),
+            _ => leave(tracer, *role, data),
         });
     }
 }
@@ -119,6 +124,17 @@ fn enter(tracer: &'static Tracer, id: u32, name: &str, role: Role, data: &CUpti_
             (cause.call, cause.site) = (thread.writer.next_call(), site(&mut thread.cuda, id, name));
             false
         });
+        let mut sides = None;
+        if let (Role::Copy { route: Some(route), .. }, false) = (role, capturing) {
+            // SAFETY: a route says that there are these parameters.
+            sides = tracer.landing.sides(route, unsafe { *data.functionParams.cast() });
+            if let Some(sides) = sides.as_ref().filter(|_| cause.mapping.device_address == 0) {
+                cause.mapping.host_address = sides.host.start as u64;
+                cause.mapping.device_address = sides.device_address;
+            }
+            sides = sides.filter(|sides| sides.are_readable() && thread.writer.hasher.is_some());
+            cause.is_hashed = sides.is_some();
+        }
         cause.submitted = thread.writer.now();
         if outermost {
             thread.writer.mark_unfinished(cause.site, cause.submitted);
@@ -133,6 +149,7 @@ fn enter(tracer: &'static Tracer, id: u32, name: &str, role: Role, data: &CUpti_
             outermost,
             expects,
             turn,
+            sides,
         });
         matches!(role, Role::Launch | Role::GraphLaunch | Role::Copy { .. } | Role::Batch).then_some(cause)
     });
@@ -170,7 +187,7 @@ fn join_construct(thread: &mut Thread, role: Role, cause: &mut Cause) -> Option<
             cause.mapping.variable = thread.cuda.launch_data;
             false
         }
-        (Role::Allocate(_) | Role::Free, Step::Memory) => true,
+        (Role::Allocate(_) | Role::AllocateHost | Role::Free, Step::Memory) => true,
         _ => false,
     })
 }
@@ -202,8 +219,7 @@ fn site(state: &mut State, id: u32, name: &str) -> SiteId {
 
 #[inline(always)]
 fn leave(tracer: &Tracer, role: Role, data: &CUpti_CallbackData) {
-    // SAFETY: on the way out, CUPTI points to the `CUresult`.
-    let succeeded = unsafe { data.functionReturnValue.as_ref() }.is_none_or(|result| *result == 0);
+    let succeeded = has_succeeded(data);
     if role == Role::EndCapture || (role == Role::BeginCapture && !succeeded) {
         let _ =
             tracer.captures.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |count| count.checked_sub(1));
@@ -238,12 +254,73 @@ fn leave(tracer: &Tracer, role: Role, data: &CUpti_CallbackData) {
     if let Some(turn) = open.turn.filter(Turn::counts) {
         tracer.joiner.note(Note::Counted(data.correlationId, end, turn.finish()));
     }
-    if succeeded && let Some(covers) = covered_by(tracer, role, data) {
-        tracer.joiner.note(Note::Waited(Wait { thread, start: open.start, end, covers }));
-        if tracer.has_finished() {
-            tracer.fetch();
-        }
+    if !succeeded || role == Role::Launch {
+        return;
     }
+    let finished = covered_by(tracer, role, data);
+    // Before any hashing, since a record that is delivered meanwhile needs it.
+    if let Some(covers) = finished {
+        tracer.joiner.note(Note::Waited(Wait { thread, start: open.start, end, covers }));
+    }
+    let may_wait = match role {
+        Role::Copy { has_stream, .. } => !has_stream,
+        _ => matches!(role, Role::ContextWait | Role::StreamWait { .. } | Role::EventWait | Role::Free),
+    };
+    if may_wait && tracer.landing.has_flights() {
+        let news =
+            News { asked: Some(open.start), finished, thread: (role != Role::EventWait).then_some(thread) };
+        hashing(open.call, open.site, |hasher| tracer.landing.land(&news, hasher, &tracer.joiner));
+    }
+    if let (Some(sides), Role::Copy { route: Some(route), has_stream, .. }) = (open.sides, role) {
+        // A stream that has no id is ended by no wait for a stream.
+        let stream =
+            || stream_at(tracer, data, 3, route.per_thread).unwrap_or(Covers::Call(data.correlationId));
+        let covers = has_stream.then(|| [Covers::Context(data.contextUid), stream()]);
+        let flight = Flight { correlation: data.correlationId, thread, submitted: end, sides, covers };
+        hashing(open.call, open.site, |hasher| tracer.landing.depart(flight, hasher, &tracer.joiner));
+    }
+    if finished.is_some() && tracer.has_finished() {
+        tracer.fetch();
+    }
+}
+
+/// Follows a call that is not recorded.
+fn overhear(tracer: &Tracer, role: Role, data: &CUpti_CallbackData) {
+    if tracer.landing.has_flights() && has_succeeded(data) {
+        let thread = os::thread_id();
+        let news = match role {
+            Role::StreamQuery { per_thread } => {
+                News { asked: None, finished: stream_at(tracer, data, 0, per_thread), thread: Some(thread) }
+            }
+            _ => News { asked: None, finished: None, thread: None },
+        };
+        hashing(CallId::NONE, SiteId::NONE, |hasher| tracer.landing.land(&news, hasher, &tracer.joiner));
+    }
+}
+
+/// Records the time of `work`, if that says that it has read enough bytes.
+fn hashing(call: CallId, site: SiteId, work: impl FnOnce(Hasher) -> usize) {
+    thread::with(|Thread { writer, .. }| {
+        let start = writer.now();
+        if writer.hasher.map_or(0, work) >= contents::TIMED_FROM {
+            let (duration, lane) = (writer.now() - start, Lane::Thread(writer.thread));
+            writer.record(&Event {
+                start,
+                duration,
+                call,
+                site,
+                lane,
+                device: DeviceId::NONE,
+                kind: Kind::Hashing,
+            });
+        }
+    });
+}
+
+#[inline(always)]
+fn has_succeeded(data: &CUpti_CallbackData) -> bool {
+    // SAFETY: on the way out, CUPTI points to the `CUresult`.
+    unsafe { data.functionReturnValue.as_ref() }.is_none_or(|result| *result == 0)
 }
 
 /// # Safety
@@ -252,6 +329,16 @@ unsafe fn outcome(tracer: &Tracer, role: Role, params: *const u64) -> Kind {
     // SAFETY: the role says how many parameters there are, and which are pointers.
     let (param, result) = unsafe { (|i| *params.add(i), |i| *(*params.add(i) as *const u64)) };
     let allocation = |memory, address, bytes| {
+        if memory != Memory::Unknown {
+            // SAFETY: the role says that the flags are there.
+            let flags = || unsafe { *params.add(2).cast::<u32>() };
+            let is_combined = role == Role::AllocateHost && flags() & CU_MEMHOSTALLOC_WRITECOMBINED != 0;
+            tracer.landing.allocated(
+                address as usize,
+                bytes as usize,
+                if is_combined { Memory::Unknown } else { memory },
+            );
+        }
         let (host_address, device_address) =
             if memory == Memory::Pinned { (address, 0) } else { (0, address) };
         Kind::Allocation(Allocation {
@@ -268,9 +355,13 @@ unsafe fn outcome(tracer: &Tracer, role: Role, params: *const u64) -> Kind {
     }
     match role {
         Role::Allocate(memory) => allocation(memory, result(0), param(1)),
+        Role::AllocateHost => allocation(Memory::Pinned, result(0), param(1)),
         Role::AllocatePitched => allocation(Memory::Device, result(0), result(1).saturating_mul(param(3))),
         Role::Pin => allocation(Memory::Pinned, param(0), param(1)),
-        Role::Free => Kind::Free { address: param(0) },
+        Role::Free => {
+            tracer.landing.freed(param(0) as usize);
+            Kind::Free { address: param(0) }
+        }
         Role::ContextWait | Role::StreamWait { .. } | Role::EventWait => Kind::Wait,
         Role::Start(stage) => Kind::Startup(stage),
         _ => Kind::Call,
@@ -291,22 +382,25 @@ fn covered_by(tracer: &Tracer, role: Role, data: &CUpti_CallbackData) -> Option<
                 .is_none_or(|context| context.is_null() || context == data.context)
                 .then_some(Covers::Context(data.contextUid))
         }
-        Role::StreamWait { per_thread } => {
-            let mut id = 0;
-            // SAFETY: the first parameter is a stream, which the call has just used.
-            unsafe {
-                tracer.cupti.cuptiGetStreamIdEx(
-                    data.context,
-                    *data.functionParams.cast(),
-                    per_thread.into(),
-                    &mut id,
-                )
-            }
-            .ok()?;
-            Some(Covers::Stream(id))
-        }
+        Role::StreamWait { per_thread } => stream_at(tracer, data, 0, per_thread),
         _ => None,
     }
+}
+
+/// The stream that the call's role says is this parameter.
+fn stream_at(
+    tracer: &Tracer,
+    data: &CUpti_CallbackData,
+    parameter: usize,
+    per_thread: bool,
+) -> Option<Covers> {
+    let mut id = 0;
+    // SAFETY: the parameter is a stream, which the call has just used.
+    unsafe {
+        let stream = *data.functionParams.cast::<Handle>().add(parameter);
+        tracer.cupti.cuptiGetStreamIdEx(data.context, stream, per_thread.into(), &mut id).ok()?;
+    }
+    Some(Covers::Stream(id))
 }
 
 #[inline(always)]

@@ -9,7 +9,7 @@ use crate::recorder::{self, Writer};
 use crossbeam_queue::ArrayQueue;
 use offscope_trace::definition::Definition;
 use offscope_trace::event::{Event, Kind, Lane, Mapping, Startup, Timing};
-use offscope_trace::units::{CallId, DeviceId, NameId, Nanos, SiteId};
+use offscope_trace::units::{CallId, DeviceId, Digest, NameId, Nanos, SiteId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ffi::CStr;
 use std::sync::Mutex;
@@ -34,6 +34,9 @@ pub struct Cause {
     /// At most one record will come.
     pub single: bool,
     pub counted: bool,
+    /// A note will bring the copy's digest.
+    pub is_hashed: bool,
+    pub digest: Option<Digest>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -48,6 +51,7 @@ pub enum Purpose {
 pub enum Note {
     Submitted(u32, Cause),
     Waited(Wait),
+    Hashed(u32, Digest),
     /// A counted launch returned at this moment.
     Counted(u32, Nanos, Option<Readings>),
 }
@@ -76,6 +80,13 @@ impl Joiner {
     #[cold]
     pub fn catch_up(&self) {
         self.deliver(&mut []);
+    }
+
+    /// Writes the copies that have waited this long for their digests.
+    pub fn release(&self, patience: Nanos) {
+        let (mut ledger, now) = (lock(&self.ledger), crate::clock::Clock::get().now());
+        let overdue: Vec<_> = ledger.unhashed.extract_if(|_, (since, _)| *since + patience <= now).collect();
+        overdue.iter().for_each(|(_, (_, event))| ledger.write(event));
     }
 
     /// Gives the work its causes, and writes it.
@@ -113,6 +124,10 @@ impl<const KEPT: usize> Recent<KEPT> {
         self.newer.insert(correlation, cause);
     }
 
+    fn get(&mut self, correlation: u32) -> Option<&mut Cause> {
+        self.newer.get_mut(&correlation).or_else(|| self.older.get_mut(&correlation))
+    }
+
     fn take(&mut self, correlation: u32) -> Option<Cause> {
         self.newer.remove(&correlation).or_else(|| self.older.remove(&correlation))
     }
@@ -125,6 +140,8 @@ struct Ledger {
     answered: Recent<ANSWERED>,
     waits: Waits,
     halves: FxHashMap<u32, Half>,
+    /// Copies that have finished before their digests came, and since when they have waited.
+    unhashed: FxHashMap<u32, (Nanos, Event)>,
     names: FxHashMap<Box<[u8]>, NameId>,
     aliased: FxHashSet<DeviceId>,
 }
@@ -134,6 +151,16 @@ impl Ledger {
         match note {
             Note::Submitted(correlation, cause) => self.awaiting.put(correlation, cause),
             Note::Waited(wait) => self.waits.add(wait),
+            Note::Hashed(correlation, digest) => {
+                if let Some(cause) = self.awaiting.get(correlation) {
+                    cause.digest = Some(digest);
+                } else if let Some((_, mut event)) = self.unhashed.remove(&correlation) {
+                    if let Kind::Transfer(transfer) = &mut event.kind {
+                        transfer.digest = digest;
+                    }
+                    self.write(&event);
+                }
+            }
             Note::Counted(correlation, returned, readings) => {
                 self.pair(correlation, Half::Readings(returned, readings))
             }
@@ -154,18 +181,23 @@ impl Ledger {
                 let (Lane::Queue(stream) | Lane::Thread(stream)) = event.lane;
                 let covers = [Covers::Context(*context), Covers::Stream(stream), Covers::Call(correlation)];
                 let latest = self.waits.first_covering(cause.thread, cause.submitted, covers).unwrap_or(now);
+                let is_unhashed = cause.is_hashed && cause.digest.is_none();
                 timed.push((
-                    *event,
+                    (*event, is_unhashed.then_some(correlation)),
                     Span { start: event.start, duration: event.duration, earliest: cause.submitted, latest },
                 ));
             }
         }
-        timed.sort_by_key(|(event, _)| event.device);
-        for of_device in timed.chunk_by(|a, b| a.0.device == b.0.device) {
+        timed.sort_by_key(|((event, _), _)| event.device);
+        for of_device in timed.chunk_by(|a, b| a.0.0.device == b.0.0.device) {
             let mut spans: Vec<_> = of_device.iter().map(|(_, span)| *span).collect();
             skew::correct(&mut spans);
-            for ((event, _), span) in of_device.iter().zip(spans) {
-                self.write(&Event { start: span.start, duration: span.duration, ..*event });
+            for (((event, unhashed), _), span) in of_device.iter().zip(spans) {
+                let event = Event { start: span.start, duration: span.duration, ..*event };
+                match unhashed.filter(|correlation| !self.unhashed.contains_key(correlation)) {
+                    Some(correlation) => drop(self.unhashed.insert(correlation, (now, event))),
+                    None => self.write(&event),
+                }
             }
         }
     }
@@ -192,7 +224,9 @@ impl Ledger {
             Kind::Transfer(transfer) if work.correlation.is_none() => {
                 transfer.mapping.variable = self.name(b"(page migrations)", recorder::name)
             }
-            Kind::Transfer(transfer) => transfer.mapping = cause.mapping,
+            Kind::Transfer(transfer) => {
+                (transfer.mapping, transfer.digest) = (cause.mapping, cause.digest.unwrap_or_default())
+            }
             _ => {}
         }
         if cause.device != DeviceId::NONE && self.aliased.insert(cause.device) {

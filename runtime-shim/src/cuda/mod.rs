@@ -9,6 +9,7 @@ mod callbacks;
 mod counters;
 mod guests;
 mod join;
+mod landing;
 mod records;
 mod skew;
 mod tracer;

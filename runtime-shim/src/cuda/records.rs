@@ -4,7 +4,7 @@ use cupti_sys::ffi::*;
 use offscope_trace::event::{
     Direction, Event, Extent, Geometry, Kernel, Kind, Lane, Mapping, Memory, Timing, Transfer,
 };
-use offscope_trace::units::{Bytes, CallId, DeviceId, NameId, Nanos, SiteId};
+use offscope_trace::units::{Bytes, CallId, DeviceId, Digest, NameId, Nanos, SiteId};
 use std::ffi::c_char;
 
 pub struct Work {
@@ -142,5 +142,6 @@ fn transfer(direction: Direction, bytes: u64, memory: Memory, graph_node: u64) -
         peer: DeviceId::NONE,
         timing: Timing::Measured,
         in_graph: graph_node != 0,
+        digest: Digest::NONE,
     }
 }

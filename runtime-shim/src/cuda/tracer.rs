@@ -2,7 +2,7 @@
 
 use super::api::{self, Role};
 use super::counters::Counters;
-use super::{activity, callbacks, guests, join};
+use super::{activity, callbacks, guests, join, landing};
 use crate::clock::Clock;
 use crate::guard::{guarded, lock};
 use crate::lifecycle::{self, PerProcess};
@@ -22,6 +22,8 @@ use std::time::Duration;
 
 /// How often finished work is fetched from CUPTI, and so how much of it a SIGKILL can lose.
 const FLUSH_PERIOD: Duration = Duration::from_millis(200);
+/// How long a finished copy is held back for its digest.
+const DIGEST_PATIENCE: Nanos = Nanos(300_000_000);
 /// Above the number of any driver function.
 const CALLBACK_IDS: u32 = 2048;
 
@@ -37,6 +39,7 @@ pub struct Tracer {
     /// By callback id.
     pub functions: Vec<Option<(String, Role)>>,
     pub joiner: join::Joiner,
+    pub landing: landing::Landing,
     pub buffers: activity::Buffers,
     pub counters: Option<Counters>,
     pub began: Nanos,
@@ -99,6 +102,7 @@ fn start() -> Result<(), Box<dyn Error>> {
         cupti,
         functions: (0..CALLBACK_IDS).map(|id| function(cupti, id)).collect(),
         joiner: join::Joiner::default(),
+        landing: landing::Landing::default(),
         buffers: activity::Buffers::default(),
         counters: Counters::if_wanted(),
         began,
@@ -224,6 +228,7 @@ impl Tracer {
         guarded(|| {
             activity::count_dropped(self, std::ptr::null_mut(), 0);
             self.joiner.catch_up();
+            self.joiner.release(if self.has_finished() { Nanos(0) } else { DIGEST_PATIENCE });
         });
     }
 

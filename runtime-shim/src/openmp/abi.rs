@@ -2,6 +2,7 @@
 
 use offscope_trace::definition::Source;
 use offscope_trace::event::MapType;
+use offscope_trace::names;
 use std::ffi::{CStr, c_char};
 
 macro_rules! entries {
@@ -37,6 +38,7 @@ entries! {
     UpdateNowait: c"__tgt_target_data_update_nowait_mapper" as "target update nowait",
     PushComponent: c"__tgt_push_mapper_component",
     DeviceCount: c"omp_get_num_devices",
+    MappedPointer: c"omp_get_mapped_ptr",
     Alloc: c"omp_target_alloc",
     Free: c"omp_target_free",
     Memcpy: c"omp_target_memcpy",
@@ -142,11 +144,14 @@ pub mod map {
     pub const ALWAYS: u64 = 0x4;
     pub const DELETE: u64 = 0x8;
     pub const POINTER_AND_OBJECT: u64 = 0x10;
+    pub const ARGUMENT: u64 = 0x20;
+    pub const RETURNED: u64 = 0x40;
     pub const PRIVATE: u64 = 0x80;
     pub const LITERAL: u64 = 0x100;
     pub const IMPLICIT: u64 = 0x200;
     pub const ATTACH: u64 = 0x4000;
     pub const NON_CONTIGUOUS: u64 = 0x1000_0000_0000;
+    pub const MEMBER_OF: u64 = 0xffff << 48;
 }
 
 #[inline(always)]
@@ -163,6 +168,15 @@ pub fn map_type(bits: u64) -> MapType {
     )
 }
 
+/// The ways in which a clause lets its data be reached on the device, as bits of a `MapType`.
+#[inline(always)]
+pub fn reach(bits: u64) -> u16 {
+    let bit = |theirs: u64, ours: u16| if bits & theirs != 0 { ours } else { 0 };
+    bit(map::ARGUMENT | map::MEMBER_OF, MapType::ARGUMENT)
+        | bit(map::POINTER_AND_OBJECT, MapType::POINTEE)
+        | bit(map::RETURNED, MapType::EXPOSED)
+}
+
 /// Splits `;first;second;line;column;;`. Without debug information the line is 0.
 fn fields(text: &str) -> Option<(&str, u32, u32)> {
     let mut parts = text.strip_prefix(';')?.strip_suffix(";;")?.rsplitn(3, ';');
@@ -174,15 +188,19 @@ fn fields(text: &str) -> Option<(&str, u32, u32)> {
 pub fn source(text: &str) -> Option<Source> {
     let (names, line, column) = fields(text)?;
     let (file, function) = names.rsplit_once(';')?;
+    // flang names no file.
+    let file = if file == "FIRModule" { "" } else { file };
     Some(Source { file: file.to_owned(), function: function.to_owned(), line, column })
 }
 
-/// Reads the name of a mapped variable, which stands before its file.
+/// Reads the name of a mapped variable, which clang puts before its file, and flang after.
 pub fn variable(text: &str) -> Option<&str> {
-    text.strip_prefix(';')?
-        .split(';')
-        .next()
-        .filter(|name| !name.is_empty() && text != ";unknown;unknown;0;0;;")
+    let in_fortran = fields(text).and_then(|(names, ..)| names.rsplit_once(';'));
+    let name = match in_fortran {
+        Some((file, name)) if names::is_fortran(file) && !name.contains('.') => name,
+        _ => text.strip_prefix(';')?.split(';').next()?,
+    };
+    Some(name).filter(|name| !name.is_empty() && text != ";unknown;unknown;0;0;;")
 }
 
 #[cfg(test)]
@@ -199,6 +217,8 @@ mod tests {
             prop_assert_eq!(source(&format!(";{file};{name};{line};{column};;")), (line != 0).then_some(expected));
             let clause = format!(";{name};{file};{line};{column};;");
             prop_assert_eq!(variable(&clause), Some(name.as_str()));
+            let in_fortran = format!(";{file}.F90;{name};{};{column};;", line.max(1));
+            prop_assert_eq!(variable(&in_fortran), Some(name.as_str()));
         }
     }
 }

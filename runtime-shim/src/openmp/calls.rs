@@ -4,6 +4,7 @@ use super::abi::{self, Arrays, map};
 use super::clauses::{Clause, Clauses};
 use super::sites::{Known, Sites};
 use super::{devices, ompt, pending};
+use crate::contents::{self, Access, Reading};
 use crate::recorder::{self, Writer};
 use crate::scope::{Scope, Step};
 use offscope_trace::definition::Unseen;
@@ -11,7 +12,7 @@ use offscope_trace::event::{
     Allocation, Direction, Event, Expects, Extent, Geometry, Kernel, Kind, Lane, MapType, Mapping, Memory,
     Startup, Timing, Transfer,
 };
-use offscope_trace::units::{Bytes, DeviceId, NameId, Nanos, SiteId};
+use offscope_trace::units::{Bytes, DeviceId, Digest, NameId, Nanos, SiteId};
 
 /// What began a call, and so what will end it.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -34,6 +35,13 @@ pub struct Call {
     pub threads: u32,
     /// Whether the clauses may be strided sections.
     pub is_update: bool,
+    /// How the construct holds its data: one of the bits of `MapType` for that, or none.
+    pub hold: u16,
+    /// The clauses for which memory has been allocated or freed.
+    changed: usize,
+    /// The runtime has written a pointer into data on the device.
+    attached: bool,
+    reading: Option<Reading>,
     start: Nanos,
     kernel: NameId,
     launched: bool,
@@ -86,6 +94,7 @@ impl State {
     }
 
     pub fn abandon_calls(&mut self) {
+        self.calls.iter_mut().for_each(|call| call.reading = None);
         self.depth = 0;
     }
 
@@ -108,6 +117,7 @@ impl State {
         call.scope = Scope { call: writer.next_call(), site: known.site, step, ..Scope::default() };
         (call.opener, call.kernel, call.teams, call.threads, call.pack) = (opener, known.kernel, 0, 0, 0);
         (call.is_update, call.launched, call.loaded_image) = (false, false, false);
+        (call.hold, call.changed, call.attached) = (0, 0, false);
         // SAFETY: as the caller promises.
         unsafe {
             call.clauses.reset(clauses.map(|(arrays, _)| arrays), clauses.map_or(0, |(_, count)| count))
@@ -170,8 +180,20 @@ impl State {
 
     #[inline(always)]
     pub fn end_region(&mut self, writer: &mut Writer) {
-        if self.current().is_some_and(|call| call.opener == Opener::Region) {
-            self.close(writer, None);
+        match self.current() {
+            Some(call) if call.opener == Opener::Region => self.close(writer, None),
+            Some(call) if call.hold & (MapType::ENTER | MapType::EXIT) != 0 => {
+                call.account_for_clauses(writer)
+            }
+            _ => {}
+        }
+    }
+
+    /// The program has asked where its data lies on a device.
+    pub fn expose(&mut self, writer: &mut Writer, device: DeviceId, address: usize) {
+        if let Some(call) = self.current() {
+            call.scope.device = device;
+            call.refer(writer, writer.now(), address, 0, MapType::EXPOSED);
         }
     }
 
@@ -204,17 +226,26 @@ impl State {
         call.scope.device = device;
         call.get_going(writer);
         let (variable, map_type) = if action == Action::Delete || !call.clauses.are_known() {
+            call.changed += usize::from(call.hold == MapType::EXIT);
             Default::default()
         } else if let Some(clause) = call.clauses.starting_at(host_address, bytes as u64, direction)
             && (!call.is_update || clause.size == bytes as u64)
         {
-            name(&mut self.sites, clause)
+            let (variable, mut map_type) = name(&mut self.sites, clause);
+            if action == Action::Allocate && clause.is_looked_up() {
+                call.changed += 1;
+                map_type.0 |= call.hold | abi::reach(clause.bits);
+            }
+            (variable, map_type)
         } else {
             call.name_unmatched(host_address, direction, &mut self.sites, action)
         };
         let (host_address, device_address) = (host_address as u64, device_address as u64);
         call.scope.mapping = Mapping { variable, map_type, host_address, device_address };
         (call.scope.step, call.scope.delegated) = (step, false);
+        if bytes >= contents::SHARED_FROM && step == Step::Copy {
+            call.begin_reading(writer, operation);
+        }
         call.operation_start = writer.now();
     }
 
@@ -245,6 +276,7 @@ impl State {
                     _ => (Direction::FromDevice, DeviceId::NONE),
                 };
                 let timing = timing(call.scope.device, &mut self.told_untimed);
+                let (digest, read) = call.read(writer, operation, direction);
                 let transfer = Transfer {
                     direction,
                     bytes,
@@ -253,8 +285,12 @@ impl State {
                     peer,
                     timing,
                     in_graph: false,
+                    digest,
                 };
                 writer.record(&call.event(writer, start, now, Kind::Transfer(transfer)));
+                if read >= contents::TIMED_FROM {
+                    call.record_rare(writer, now, writer.now(), Kind::Hashing);
+                }
             }
         }
         call.scope.step = Step::Running;
@@ -265,6 +301,7 @@ impl State {
     pub fn begin_launch(&mut self, writer: &mut Writer) {
         if let Some(call) = self.current() {
             (call.scope.step, call.scope.delegated) = (Step::Launch, false);
+            call.account_for_clauses(writer);
             call.operation_start = writer.now();
         }
     }
@@ -317,6 +354,75 @@ impl Call {
         Kind::Kernel(Kernel { name: self.kernel, timing, in_graph: false, geometry })
     }
 
+    /// Records the clauses as references, unless allocations and frees have told all about them.
+    #[inline(always)]
+    fn account_for_clauses(&self, writer: &mut Writer) {
+        let are_told = self.clauses.are_known() && self.changed == self.clauses.looked_up().count();
+        if !are_told || self.attached || self.clauses.has_components() {
+            self.record_references(writer);
+        }
+    }
+
+    #[inline(never)]
+    fn record_references(&self, writer: &mut Writer) {
+        let now = writer.now();
+        if !self.clauses.are_known() {
+            // The kernel may use anything.
+            return self.refer(writer, now, 0, u64::MAX, MapType::REGION | MapType::ARGUMENT);
+        }
+        let pointee = if self.attached || self.clauses.has_components() { MapType::POINTEE } else { 0 };
+        for Clause { begin, size, bits, .. } in self.clauses.looked_up() {
+            let size = if bits & map::LITERAL == 0 { size } else { 0 };
+            self.refer(
+                writer,
+                now,
+                begin,
+                size,
+                abi::map_type(bits).0 | abi::reach(bits) | self.hold | pointee,
+            );
+        }
+    }
+
+    #[inline(always)]
+    fn refer(&self, writer: &mut Writer, now: Nanos, address: usize, bytes: u64, bits: u16) {
+        let mapping = Mapping { host_address: address as u64, map_type: MapType(bits), ..Mapping::default() };
+        writer.record(&self.event(writer, now, now, Kind::Reference { bytes: Bytes(bytes), mapping }));
+    }
+
+    /// A CPU device's memory can be read like the host's, so either way the source is hashed
+    /// while it is copied.
+    #[cold]
+    fn begin_reading(&mut self, writer: &mut Writer, operation: DataOperation) {
+        let DataOperation { action, source, destination, bytes } = operation;
+        let with_host = action == Action::Send || !devices::exists(destination.0);
+        if let Some(hasher) = writer.hasher.filter(|_| with_host && devices::is_cpu(self.scope.device)) {
+            let start = writer.now();
+            // SAFETY: the runtime is about to copy from this range, and the reading ends with the copy.
+            self.reading = Some(unsafe { hasher.begin(source.1, bytes, Access::Direct) });
+            self.record_rare(writer, start, writer.now(), Kind::Hashing);
+        }
+    }
+
+    /// The digest of a copy that the runtime has just made or enqueued, and the bytes read for it.
+    #[inline(always)]
+    fn read(&mut self, writer: &Writer, operation: DataOperation, direction: Direction) -> (Digest, usize) {
+        let (address, bytes) = (operation.source.1, operation.bytes);
+        let is_readable = direction == Direction::ToDevice
+            || (direction == Direction::FromDevice && devices::is_cpu(self.scope.device));
+        match writer.hasher {
+            _ if self.reading.is_some() => (self.reading.take().map_or(Digest::NONE, Reading::finish), bytes),
+            // SAFETY: the runtime has read this range, or has handed it to a driver to read.
+            Some(hasher) if is_readable => (unsafe { hasher.digest(address, bytes, self.access()) }, bytes),
+            _ => (Digest::NONE, 0),
+        }
+    }
+
+    /// A driver also takes addresses that the host cannot read.
+    #[inline(always)]
+    fn access(&self) -> Access {
+        if devices::is_cpu(self.scope.device) { Access::Direct } else { Access::Careful }
+    }
+
     /// Ends the preparation, which was start-up if it loaded an image.
     #[inline(always)]
     fn get_going(&mut self, writer: &mut Writer) {
@@ -349,6 +455,7 @@ impl Call {
                 return name;
             }
         }
+        self.attached = true;
         (sites.label(c"(pointers and runtime data)"), MapType::default())
     }
 }

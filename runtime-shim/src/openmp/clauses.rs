@@ -23,6 +23,16 @@ impl Clause {
     fn holds_data(&self) -> bool {
         self.bits & (map::LITERAL | map::ATTACH) == 0
     }
+
+    /// Whether the runtime seeks its address in the present table. A literal is a value of the
+    /// program's, unless it is a pointer that a lambda has captured.
+    #[inline(always)]
+    pub fn is_looked_up(&self) -> bool {
+        const CAPTURED: u64 = map::LITERAL | map::POINTER_AND_OBJECT;
+        self.bits & (map::PRIVATE | map::ATTACH) == 0
+            && self.bits & CAPTURED != map::LITERAL
+            && self.begin != 0
+    }
 }
 
 /// The clauses of the construct in progress, and those that its mappers have added.
@@ -119,6 +129,16 @@ impl Clauses {
         self.written().filter(move |clause| {
             clause.bits & (firstprivate | map::LITERAL) == firstprivate && clause.size <= PACKED_UP_TO
         })
+    }
+
+    #[inline(always)]
+    pub fn looked_up(&self) -> impl Iterator<Item = Clause> {
+        (0..self.written + self.components.len()).map(|i| self.get(i)).filter(Clause::is_looked_up)
+    }
+
+    #[inline(always)]
+    pub fn has_components(&self) -> bool {
+        !self.components.is_empty()
     }
 
     fn written(&self) -> impl Iterator<Item = Clause> {

@@ -7,6 +7,7 @@ use super::libraries;
 use super::sites::Origin;
 use crate::{recorder, thread};
 use offscope_trace::definition::Unseen;
+use offscope_trace::event::MapType;
 use std::ffi::c_char;
 
 /// Opens a call, and returns the function to pass it on to, with whether it was opened.
@@ -47,6 +48,7 @@ interpose! {
             let origin = Origin { entry: Entry::Kernel, caller, location, region };
             let entered = enter(origin, Opener::Construct, clauses, |call| {
                 // A region with no `teams` construct passes -1.
+                call.hold = MapType::REGION;
                 call.teams = u32::try_from(teams).unwrap_or(1);
                 call.threads = u32::try_from(threads).unwrap_or(0);
                 match known {
@@ -78,7 +80,7 @@ fn warn_of_version(version: u32) {
 }
 
 macro_rules! data_constructs {
-    ($($name:ident: $entry:ident ($($extra:ident),*);)*) => {$(
+    ($($name:ident: $entry:ident $hold:expr, ($($extra:ident),*);)*) => {$(
         interpose! {
             fn $name[caller](
                 location: *const Ident, device: i64, count: i32, bases: *const usize, begins: *const usize,
@@ -89,7 +91,7 @@ macro_rules! data_constructs {
                 let is_update = matches!(Entry::$entry, Entry::Update | Entry::UpdateNowait);
                 // SAFETY: the arguments are the compiler's.
                 unsafe {
-                    if let Some((function, opened)) = enter(origin, Opener::Construct, clauses, |call| call.is_update = is_update) {
+                    if let Some((function, opened)) = enter(origin, Opener::Construct, clauses, |call| (call.is_update, call.hold) = (is_update, $hold)) {
                         call_at!(function, (
                             location: *const Ident, device: i64, count: i32, bases: *const usize, begins: *const usize,
                             sizes: *const u64, types: *const u64, names: *const *const c_char, mappers: *const usize $(, $extra: usize)*
@@ -103,12 +105,12 @@ macro_rules! data_constructs {
 }
 
 data_constructs! {
-    __tgt_target_data_begin_mapper: DataBegin ();
-    __tgt_target_data_end_mapper: DataEnd ();
-    __tgt_target_data_update_mapper: Update ();
-    __tgt_target_data_begin_nowait_mapper: DataBeginNowait (depend_count, depends, no_alias_count, no_aliases);
-    __tgt_target_data_end_nowait_mapper: DataEndNowait (depend_count, depends, no_alias_count, no_aliases);
-    __tgt_target_data_update_nowait_mapper: UpdateNowait (depend_count, depends, no_alias_count, no_aliases);
+    __tgt_target_data_begin_mapper: DataBegin MapType::ENTER, ();
+    __tgt_target_data_end_mapper: DataEnd MapType::EXIT, ();
+    __tgt_target_data_update_mapper: Update 0, ();
+    __tgt_target_data_begin_nowait_mapper: DataBeginNowait MapType::ENTER, (depend_count, depends, no_alias_count, no_aliases);
+    __tgt_target_data_end_nowait_mapper: DataEndNowait MapType::EXIT, (depend_count, depends, no_alias_count, no_aliases);
+    __tgt_target_data_update_nowait_mapper: UpdateNowait 0, (depend_count, depends, no_alias_count, no_aliases);
 }
 
 interpose! {

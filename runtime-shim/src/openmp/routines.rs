@@ -6,6 +6,7 @@ use super::constructs::{enter, leave};
 use super::pending::{self, Request};
 use super::sites::Origin;
 use super::{devices, libraries};
+use crate::thread;
 use offscope_trace::units::DeviceId;
 use std::ops::Range;
 
@@ -95,6 +96,19 @@ routines! {
             bytes: bytes_of(volume)?,
         })
     };
+}
+
+interpose! {
+    fn omp_get_mapped_ptr[caller](address: usize, device: i32) -> usize {
+        let Some((function, opened)) = enter_routine(Entry::MappedPointer, caller, || None) else { return address };
+        // SAFETY: that is the prototype.
+        let result = unsafe { call_at!(function, (address: usize, device: i32) -> usize) };
+        if opened {
+            thread::with(|thread| thread.openmp.expose(&mut thread.writer, DeviceId::openmp(device.into()), address));
+        }
+        leave(opened, None);
+        result
+    }
 }
 
 /// The routines where there is no runtime. The addresses are the program's, as it would pass them to C's own.

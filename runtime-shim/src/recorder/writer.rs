@@ -3,6 +3,7 @@
 use super::slot::OwnedSlot;
 use super::with_store;
 use crate::clock::Clock;
+use crate::contents::Hasher;
 use crate::os::manners::Unnoticed;
 use offscope_trace::chunk::{self, Content};
 use offscope_trace::codec::{Encoder, MAX_EVENT_BYTES};
@@ -16,6 +17,8 @@ const CALL_BITS: u32 = 44;
 pub struct Writer {
     /// The kernel's id of the thread that writes.
     pub thread: u32,
+    /// Unless contents are to be left unread.
+    pub hasher: Option<Hasher>,
     clock: Clock,
     slot: OwnedSlot,
     last_call: u64,
@@ -27,6 +30,7 @@ impl Writer {
         static WRITERS: AtomicU64 = AtomicU64::new(0);
         Self {
             thread: 0,
+            hasher: Hasher::get(),
             clock: *Clock::get(),
             slot: with_store(|store| store.new_slot(Content::Events)),
             last_call: WRITERS.fetch_add(1, Ordering::Relaxed) << CALL_BITS,

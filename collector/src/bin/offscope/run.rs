@@ -34,6 +34,9 @@ pub struct Args {
     /// Leave CUPTI to the program or to another tool
     #[arg(long, conflicts_with = "counters")]
     no_cuda: bool,
+    /// Do not hash what is copied. Duplicates and round trips then go unnoticed
+    #[arg(long)]
+    no_contents: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -47,6 +50,9 @@ pub fn run(args: Args) -> Result<i32> {
     shim::inject(&mut command)?;
     if args.no_cuda {
         command.env(settings::NO_CUDA, "1");
+    }
+    if args.no_contents {
+        command.env(settings::NO_CONTENTS, "1");
     }
     if env::var("OMP_TOOL").is_ok_and(|value| value.eq_ignore_ascii_case("disabled")) {
         command.env("OMP_TOOL", "enabled").env(settings::ONLY_TOOL, "1");

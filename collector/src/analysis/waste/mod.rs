@@ -1,0 +1,189 @@
+//! Follows each piece of data through a process, and finds the operations that were not needed.
+//!
+//! The `table` knows what is present on each device, and `contents` what each copy of it holds.
+//! They charge each needless operation to the `ledger`, once. Evidence from later in the run may
+//! void a charge, so only at the end does `summary` make findings of them, with their `advice`.
+
+mod advice;
+mod contents;
+mod ledger;
+mod runs;
+mod summary;
+mod table;
+#[cfg(test)]
+mod tests;
+mod usage;
+
+use crate::Error;
+use crate::backlog::Backlog;
+use crate::catalog::Catalog;
+use crate::process::{Process, Visitor};
+use crate::selection::Sieve;
+use ledger::Ledger;
+use offscope_trace::event::{Direction, Event, Kind, Lane, MapType, Memory, Timing};
+use offscope_trace::reader::Ending;
+use offscope_trace::units::{Bytes, DeviceId, Digest, NameId, Nanos, SiteId};
+use std::path::Path;
+pub(super) use summary::Summary;
+use table::Table;
+
+/// Is told the particulars that a report only sums up, roughly in the order of time.
+pub trait Observer {
+    /// What follows is of this process.
+    fn begin(&mut self, _path: &Path, _catalog: &Catalog) {}
+
+    /// Each allocation, free, reference, transfer, fill and kernel, before any charge against it.
+    fn event(&mut self, _event: &Event, _is_selected: bool) {}
+
+    /// `charge` indexes the list that comes with the report, which names its finding if it has one.
+    fn wasted(&mut self, _operation: &Operation, _charge: usize) {}
+}
+
+impl Observer for () {}
+
+/// An allocation, free, transfer or kernel.
+#[derive(Clone, Copy)]
+pub struct Operation {
+    pub start: Nanos,
+    pub duration: Nanos,
+    pub bytes: Bytes,
+    pub site: SiteId,
+    pub variable: NameId,
+    pub lane: Lane,
+    pub device: DeviceId,
+    mark: u32,
+    is_timed: bool,
+    is_selected: bool,
+}
+
+/// What the model found in one process.
+pub(super) struct Account {
+    charges: ledger::Charges,
+    usage: usage::Usage,
+    runs: runs::Runs,
+    /// Transfers with the host whose contents were not read.
+    uncompared: u64,
+    /// More distinct ranges were moved than the model remembers.
+    has_forgotten: bool,
+}
+
+/// Charges are numbered on from `first_charge`. What is selected decides what is charged, but
+/// every event is evidence.
+pub(super) fn follow(
+    process: &Process,
+    sieve: &Sieve,
+    (observer, first_charge): (&mut dyn Observer, usize),
+    progress: &mut dyn FnMut(u64),
+) -> Result<Account, Error> {
+    observer.begin(process.path, &process.catalog);
+    let mut model = Model::new(&process.catalog, sieve, Ledger::new(observer, first_charge));
+    process.scan(&Sieve::everything(), &mut model, progress)?;
+    Ok(model.finish(matches!(process.trace.ending, Ending::Exit(_))))
+}
+
+struct Model<'a> {
+    catalog: &'a Catalog,
+    sieve: &'a Sieve,
+    backlog: Backlog<Event>,
+    table: Table,
+    ledger: Ledger<'a>,
+    runs: runs::Runs,
+    uncompared: u64,
+}
+
+impl Visitor for Model<'_> {
+    const SEES_REFERENCES: bool = true;
+
+    fn complete_before(&mut self, moment: Nanos) {
+        if self.backlog.credit() >= 0 {
+            self.release(moment);
+        }
+    }
+
+    #[inline]
+    fn visit(&mut self, event: &Event, _: bool) {
+        use Kind::*;
+        if let Allocation(_) | Free { .. } | Reference { .. } | Transfer(_) | Fill { .. } | Kernel(_) =
+            event.kind
+        {
+            self.backlog.push(*event);
+        }
+    }
+}
+
+impl<'a> Model<'a> {
+    fn new(catalog: &'a Catalog, sieve: &'a Sieve, ledger: Ledger<'a>) -> Self {
+        let (table, (backlog, runs, uncompared)) =
+            (Table::new(catalog, sieve.window.clone()), Default::default());
+        Self { catalog, sieve, backlog, table, ledger, runs, uncompared }
+    }
+
+    fn finish(mut self, has_exited: bool) -> Account {
+        self.release(Nanos(u64::MAX));
+        let Self { table, mut ledger, runs, uncompared, .. } = self;
+        let has_forgotten = table.has_forgotten;
+        let usage = table.finish(has_exited, &mut ledger);
+        Account { charges: ledger.charges, usage, runs, uncompared, has_forgotten }
+    }
+
+    fn release(&mut self, moment: Nanos) {
+        // A driver frees memory when the work that was queued before has finished.
+        let takes_effect =
+            |event: &Event| if let Kind::Free { .. } = event.kind { event.end() } else { event.start };
+        let mut backlog = std::mem::take(&mut self.backlog);
+        backlog.release(moment, takes_effect, |_| ()).as_slice().iter().for_each(|event| self.apply(event));
+        self.backlog = backlog;
+    }
+
+    #[inline]
+    fn apply(&mut self, event: &Event) {
+        let Self { table, ledger, .. } = self;
+        let operation = Operation {
+            start: event.start,
+            duration: event.duration,
+            bytes: Bytes(0),
+            site: event.site,
+            variable: NameId::NONE,
+            lane: event.lane,
+            device: self.catalog.device(event.device),
+            mark: 0,
+            is_timed: true,
+            is_selected: self.sieve.judge(event, self.catalog) == Some(true),
+        };
+        ledger.observer.event(event, operation.is_selected);
+        match &event.kind {
+            Kind::Allocation(allocation) => {
+                let (bytes, variable) = (allocation.bytes, allocation.mapping.variable);
+                table.allocate(Operation { bytes, variable, ..operation }, event.call, allocation, ledger);
+            }
+            Kind::Free { address } => table.free(operation, *address, ledger),
+            Kind::Reference { bytes, mapping } => table.refer(operation.device, event.call, *bytes, mapping),
+            Kind::Kernel(kernel) => {
+                table.stir(event.end());
+                self.runs.launch(&operation, kernel, ledger);
+            }
+            Kind::Transfer(transfer) => {
+                let mapping = &transfer.mapping;
+                if mapping.variable != NameId::NONE && !mapping.map_type.has(MapType::CLAUSE) {
+                    // The runtime's own data.
+                } else if transfer.direction == Direction::DeviceToDevice
+                    || transfer.memory == Memory::Managed
+                {
+                    table.stir(event.end());
+                } else {
+                    let (bytes, is_timed) = (transfer.bytes, transfer.timing != Timing::Unknown);
+                    let mark = match mapping.variable {
+                        NameId::NONE => (bytes.0 as u32).rotate_left(4) ^ u32::from(mapping.map_type.0),
+                        _ => 0,
+                    };
+                    let operation =
+                        Operation { bytes, variable: mapping.variable, mark, is_timed, ..operation };
+                    self.uncompared += u64::from(operation.is_selected && transfer.digest == Digest::NONE);
+                    let is_piecemeal = self.runs.copy(&operation, transfer);
+                    table.copy(contents::Copy { operation, transfer, is_piecemeal }, event.call, ledger);
+                }
+            }
+            _ => table.stir(event.end()),
+        }
+    }
+}

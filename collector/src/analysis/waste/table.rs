@@ -1,0 +1,471 @@
+//! The present table of each device: which blocks of memory are allocated, what holds them, and
+//! what could have used them.
+
+use super::Operation;
+use super::contents::{Contents, Copy, Lesson, Piece, Standing, Tick};
+use super::ledger::{Ledger, Verdict};
+use super::usage::{Habits, Usage, User};
+use crate::catalog::Catalog;
+use offscope_trace::event::{Allocation, Direction, MapType, Mapping, Memory};
+use offscope_trace::units::{Bytes, CallId, DeviceId, Nanos, SiteId};
+use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+use std::ops::Range;
+
+/// The most freed blocks, and the most parts of blocks, that are remembered.
+pub const MOST_BLOCKS: usize = 250_000;
+pub const MOST_PARTS: usize = 1_000_000;
+/// The most names by which a block is recognised.
+const ALIASES: usize = 6;
+
+/// Which addresses tell a block from another.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Space {
+    /// Mapped data keeps its place on the host, wherever each allocation puts it.
+    Host,
+    Device,
+    /// Pinned host memory and handles, which are no end of a copy.
+    Apart,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Address(DeviceId, Space, u64);
+
+/// What can use an allocation.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reach {
+    /// Only kernels that get it as an argument.
+    Arguments,
+    AnyKernel,
+    /// The program has its address, and may hand that to a library or a network card.
+    Anything,
+}
+
+/// One range of the host's addresses, or one buffer that a site makes, through all the times that it is allocated.
+struct Block {
+    address: Address,
+    bytes: u64,
+    /// What frees it.
+    handle: u64,
+    life: Option<Life>,
+    /// The end of the last life, if that was of use.
+    freed: Option<Operation>,
+    aliases: [Option<User>; ALIASES],
+    /// A runtime does not write a pointer again that is still right, so this outlasts a life.
+    is_pointee: bool,
+    habits: Habits,
+    contents: Contents,
+}
+
+struct Life {
+    allocation: Operation,
+    user: User,
+    memory: Memory,
+    /// It is the program's to release, and not a library's to cache.
+    is_mapping: bool,
+    reach: Reach,
+    allocated: Tick,
+    /// When a kernel last got it as an argument, and the construct.
+    used: (Tick, CallId),
+    /// The constructs that hold it beyond their own end. None where they were not recorded.
+    references: Option<u32>,
+    last_reference: CallId,
+    is_stranger: bool,
+    has_delivered: bool,
+}
+
+#[derive(Default)]
+struct Clock {
+    now: Tick,
+    /// The last work on any device that could have used memory by its address.
+    stirred: Tick,
+    busy_until: Nanos,
+    /// The last kernel whose arguments are not known.
+    unknown_kernel: Tick,
+}
+
+pub struct Table {
+    blocks: Vec<Block>,
+    /// Those in the host's space, by address and size.
+    numbers: FxHashMap<(Address, u64), usize>,
+    /// The others that are free, by the site that makes them and their size.
+    spare: FxHashMap<(DeviceId, SiteId, u64), BinaryHeap<Reverse<usize>>>,
+    /// What those held, by the host's address and the size.
+    departed: FxHashMap<(DeviceId, u64, u64), Piece>,
+    present: BTreeMap<Address, usize>,
+    by_device_address: FxHashMap<(DeviceId, u64), usize>,
+    /// Memory whose allocation was not seen, such as that of global variables.
+    elsewhere: FxHashMap<(DeviceId, Space), Contents>,
+    parts: usize,
+    clock: Clock,
+    usage: Usage,
+    pub has_forgotten: bool,
+}
+
+impl Table {
+    pub fn new(catalog: &Catalog, window: Range<Nanos>) -> Self {
+        Self {
+            blocks: Vec::new(),
+            numbers: FxHashMap::default(),
+            spare: FxHashMap::default(),
+            departed: FxHashMap::default(),
+            present: BTreeMap::new(),
+            by_device_address: FxHashMap::default(),
+            elsewhere: FxHashMap::default(),
+            parts: 0,
+            clock: Clock::default(),
+            usage: Usage::new(catalog, window),
+            has_forgotten: false,
+        }
+    }
+
+    /// A kernel, or other work that does not say which memory it uses.
+    #[inline]
+    pub fn stir(&mut self, until: Nanos) {
+        self.clock.stirred = self.clock.tick();
+        self.clock.busy_until = self.clock.busy_until.max(until);
+    }
+
+    #[inline]
+    pub fn allocate(
+        &mut self,
+        operation: Operation,
+        call: CallId,
+        allocation: &Allocation,
+        ledger: &mut Ledger,
+    ) {
+        let Allocation { bytes, ref mapping, memory } = *allocation;
+        let (device, map_type) = (operation.device, mapping.map_type);
+        let handle = if memory == Memory::Pinned { mapping.host_address } else { mapping.device_address };
+        let address = match memory {
+            Memory::Pinned | Memory::Unknown => Address(device, Space::Apart, handle),
+            _ => Address::of(device, mapping),
+        };
+        if self.blocks.len() + self.departed.len() >= self.by_device_address.len() + MOST_BLOCKS {
+            self.forget_freed(ledger);
+        }
+        let mut add = || {
+            self.blocks.push(Block::new(address, bytes.0));
+            self.blocks.len() - 1
+        };
+        let number = if address.1 == Space::Host {
+            *self.numbers.entry((address, bytes.0)).or_insert_with(add)
+        } else {
+            let spare = self.spare.get_mut(&(device, operation.site, bytes.0)).and_then(BinaryHeap::pop);
+            spare.map_or_else(&mut add, |Reverse(number)| number)
+        };
+        // A free may have been lost, or be one of another thread's that had not returned yet.
+        let displaced =
+            [self.present.insert(address, number), self.by_device_address.insert((device, handle), number)];
+        if displaced != [None; 2] {
+            self.displace(displaced, number, &operation, ledger);
+        }
+
+        let block = &mut self.blocks[number];
+        let user = self.usage.allocate(&operation, memory);
+        let is_stranger = !block.aliases.contains(&Some(user));
+        if is_stranger {
+            block.aliases.rotate_right(1);
+            block.aliases[0] = Some(user);
+        }
+        let is_counted = map_type.has(MapType::ENTER | MapType::REGION);
+        let reach = match memory {
+            _ if is_counted && !block.is_pointee => Reach::Arguments,
+            Memory::Device => Reach::AnyKernel,
+            _ => Reach::Anything,
+        };
+        let allocated = self.clock.tick();
+        block.life = Some(Life {
+            allocation: operation,
+            user,
+            memory,
+            is_mapping: address.1 == Space::Host
+                || (memory == Memory::Device && self.usage.is_openmp(operation.site)),
+            reach,
+            allocated,
+            used: (0, CallId::NONE),
+            references: is_counted.then_some(0),
+            last_reference: CallId::NONE,
+            is_stranger,
+            has_delivered: false,
+        });
+        (block.address, block.handle) = (address, handle);
+        block.refer(call, map_type, self.clock.tick(), &mut self.usage);
+    }
+
+    #[inline]
+    pub fn refer(&mut self, device: DeviceId, call: CallId, bytes: Bytes, mapping: &Mapping) {
+        let now = self.clock.tick();
+        if bytes == Bytes(u64::MAX) {
+            self.clock.unknown_kernel = now;
+        } else if let Some(number) = self.holder(Address(device, Space::Host, mapping.host_address), bytes.0)
+        {
+            self.blocks[number].refer(call, mapping.map_type, now, &mut self.usage);
+        }
+    }
+
+    #[inline]
+    pub fn copy(&mut self, copy: Copy, call: CallId, ledger: &mut Ledger) {
+        let (Copy { operation, transfer, .. }, bytes) = (&copy, copy.transfer.bytes.0);
+        let address = Address::of(operation.device, &transfer.mapping);
+        if address.2 == 0 || bytes == 0 {
+            return self.stir(operation.start + operation.duration);
+        }
+        if self.parts >= MOST_PARTS {
+            self.forget_parts(ledger);
+        }
+        self.clock.tick();
+        let holder = self.holder(address, 0).map(|number| &mut self.blocks[number]);
+        let (contents, standing, start, owner) = match holder {
+            Some(Block { life: Some(life), contents, habits, address: first, bytes: length, .. }) => {
+                let start = Some(address.2).filter(|start| (*start, bytes) != (first.2, *length));
+                if address.1 == Space::Device && start.is_none() && contents.is_empty() {
+                    let earlier = self.departed.remove(&(address.0, transfer.mapping.host_address, bytes));
+                    earlier.into_iter().for_each(|piece| contents.inherit(piece));
+                }
+                (contents, self.clock.standing(life), start, Some((life, habits)))
+            }
+            _ => {
+                let contents = self.elsewhere.entry((address.0, address.1)).or_default();
+                (contents, self.clock.standing_elsewhere(), Some(address.2), None)
+            }
+        };
+        self.parts -= contents.parts();
+        let lesson = contents.copy(start, &copy, &standing, ledger);
+        self.parts += contents.parts();
+
+        if let Some((life, habits)) = owner {
+            habits.is_sent |= transfer.direction == Direction::ToDevice;
+            habits.host_changes |= lesson == Lesson::HostChanged;
+            habits.device_changes |= lesson == Lesson::DeviceChanged;
+            life.is_stranger &= lesson != Lesson::Recognised;
+            life.has_delivered |= lesson == Lesson::DeviceChanged;
+            // A construct's kernel comes after its uploads, whenever its clauses were recorded.
+            if life.used.1 == call && transfer.direction == Direction::ToDevice && call != CallId::NONE {
+                life.used.0 = self.clock.tick();
+            }
+        }
+        if operation.start < self.clock.busy_until {
+            self.clock.stirred = self.clock.tick();
+        }
+    }
+
+    #[inline]
+    pub fn free(&mut self, operation: Operation, address: u64, ledger: &mut Ledger) {
+        if let Some(number) = self.by_device_address.remove(&(operation.device, address)) {
+            self.present.remove(&self.blocks[number].address);
+            self.end_life(number, End::Freed(&operation), ledger);
+        }
+    }
+
+    /// Unless the process exited, what it would still have done is not known.
+    pub fn finish(mut self, has_exited: bool, ledger: &mut Ledger) -> Usage {
+        for number in 0..self.blocks.len() {
+            self.end_life(number, if has_exited { End::Exit } else { End::Unknown(None) }, ledger);
+        }
+        for contents in self.elsewhere.values_mut().filter(|_| has_exited) {
+            contents.release(&self.clock.standing_elsewhere(), ledger);
+        }
+        self.elsewhere.values_mut().for_each(|contents| contents.forget(ledger));
+        self.retire_freed(ledger);
+        self.usage
+    }
+
+    /// The present block in which a range starts, or else the one that lies within it: a runtime
+    /// accepts that of an implicit map.
+    #[inline]
+    fn holder(&self, address: Address, bytes: u64) -> Option<usize> {
+        if let Some(number) = self.present.get(&address) {
+            return Some(*number);
+        }
+        let Address(device, space, start) = address;
+        let before = self.present.range(Address(device, space, 0)..address).next_back();
+        let holding = before.filter(|(first, number)| start - first.2 < self.blocks[**number].bytes);
+        let within =
+            || self.present.range(address..Address(device, space, start.saturating_add(bytes))).next();
+        holding.or_else(within).map(|(_, number)| *number)
+    }
+
+    #[inline]
+    fn end_life(&mut self, number: usize, end: End, ledger: &mut Ledger) {
+        let block = &mut self.blocks[number];
+        let Some(life) = &block.life else { return };
+        let (standing, allocation) = (self.clock.standing(life), &life.allocation);
+        let (free, at) = match end {
+            End::Freed(free) => (Some(free), Some(free.start + free.duration)),
+            End::Unknown(at) => (None, at),
+            End::Exit => (None, None),
+        };
+        self.parts -= block.contents.parts();
+        match end {
+            End::Unknown(_) => block.contents.forget(ledger),
+            _ => block.contents.release(&standing, ledger),
+        }
+        if let Address(device, Space::Device | Space::Apart, _) = block.address {
+            if let Some((host_address, piece)) = block.contents.take_whole() {
+                self.departed
+                    .insert((device, host_address, block.bytes), piece)
+                    .iter_mut()
+                    .for_each(|older| older.settle(ledger));
+            }
+            block.contents.forget(ledger);
+            self.spare.entry((device, allocation.site, block.bytes)).or_default().push(Reverse(number));
+        }
+        self.parts += block.contents.parts();
+
+        let is_used =
+            standing.touched > life.allocated || life.has_delivered || matches!(end, End::Unknown(_));
+        if !is_used {
+            ledger.charge_pair(allocation, free, Verdict::Unused.certain());
+        } else if block.freed.is_some() && !life.is_stranger && life.memory != Memory::Pooled {
+            ledger.charge_pair(allocation, block.freed.as_ref(), Verdict::Reallocated.certain());
+        }
+        if matches!(end, End::Exit) && life.is_mapping {
+            // It is no time that would be saved.
+            let leak = Operation { is_timed: false, ..*allocation };
+            ledger.charge(&leak, Verdict::Unreleased.certain());
+        }
+        if is_used {
+            block.freed = free.copied();
+        }
+        self.usage.free(life.user, allocation, life.memory, at, life.references);
+        block.life = None;
+    }
+
+    #[cold]
+    fn displace(
+        &mut self,
+        displaced: [Option<usize>; 2],
+        by: usize,
+        operation: &Operation,
+        ledger: &mut Ledger,
+    ) {
+        for number in displaced.into_iter().flatten() {
+            let Block { address, handle, .. } = self.blocks[number];
+            let is_stale = |holder: &usize| *holder == number && (number != by || displaced[1].is_none());
+            if number != by && self.present.get(&address) == Some(&number) {
+                self.present.remove(&address);
+            }
+            if self.by_device_address.get(&(address.0, handle)).is_some_and(is_stale) {
+                self.by_device_address.remove(&(address.0, handle));
+            }
+            self.end_life(number, End::Unknown(Some(operation.start)), ledger);
+        }
+    }
+
+    #[cold]
+    fn forget_parts(&mut self, ledger: &mut Ledger) {
+        let of_blocks = self.blocks.iter_mut().map(|block| &mut block.contents);
+        let in_parts = of_blocks.chain(self.elsewhere.values_mut()).filter(|contents| contents.parts() > 0);
+        in_parts.for_each(|contents| contents.forget(ledger));
+        (self.parts, self.has_forgotten) = (0, true);
+    }
+
+    #[cold]
+    fn retire_freed(&mut self, ledger: &mut Ledger) {
+        for mut block in self.blocks.extract_if(.., |block| block.life.is_none()) {
+            self.parts -= block.contents.parts();
+            block.contents.forget(ledger);
+            block.aliases.iter().flatten().for_each(|user| self.usage.learn(*user, block.habits));
+        }
+        self.departed.drain().for_each(|(_, mut piece)| piece.settle(ledger));
+    }
+
+    #[cold]
+    fn forget_freed(&mut self, ledger: &mut Ledger) {
+        self.retire_freed(ledger);
+        self.spare.clear();
+        self.numbers.clear();
+        for (number, block) in self.blocks.iter().enumerate() {
+            self.numbers.insert((block.address, block.bytes), number);
+            self.present.insert(block.address, number);
+            self.by_device_address.insert((block.address.0, block.handle), number);
+        }
+        self.has_forgotten = true;
+    }
+}
+
+#[derive(Clone, Copy)]
+enum End<'a> {
+    Freed(&'a Operation),
+    Exit,
+    /// The trace does not say how, nor perhaps when.
+    Unknown(Option<Nanos>),
+}
+
+impl Address {
+    #[inline]
+    fn of(device: DeviceId, mapping: &Mapping) -> Self {
+        if mapping.map_type.has(MapType::CLAUSE) && !mapping.map_type.has(MapType::PRIVATE) {
+            Self(device, Space::Host, mapping.host_address)
+        } else {
+            Self(device, Space::Device, mapping.device_address)
+        }
+    }
+}
+
+impl Block {
+    fn new(address: Address, bytes: u64) -> Self {
+        let (habits, contents) = Default::default();
+        Self {
+            address,
+            bytes,
+            handle: 0,
+            life: None,
+            freed: None,
+            aliases: [None; ALIASES],
+            is_pointee: false,
+            habits,
+            contents,
+        }
+    }
+
+    #[inline]
+    fn refer(&mut self, call: CallId, map_type: MapType, now: Tick, usage: &mut Usage) {
+        let Some(life) = &mut self.life else { return };
+        self.is_pointee |= map_type.has(MapType::POINTEE);
+        if map_type.has(MapType::EXPOSED) {
+            life.reach = Reach::Anything;
+        } else if self.is_pointee {
+            life.reach = life.reach.max(Reach::AnyKernel);
+        }
+        if map_type.has(MapType::REGION) && map_type.has(MapType::ARGUMENT) {
+            life.used = (now, call);
+        }
+        // A construct counts once, however many of its clauses name the block.
+        if let Some(references) = &mut life.references
+            && std::mem::replace(&mut life.last_reference, call) != call
+        {
+            if map_type.has(MapType::EXIT) {
+                *references = references.saturating_sub(1);
+            } else if map_type.has(MapType::ENTER | MapType::REGION) {
+                usage.hold(life.user, *references + 1);
+                *references += u32::from(map_type.has(MapType::ENTER));
+            }
+        }
+    }
+}
+
+impl Clock {
+    #[inline]
+    fn tick(&mut self) -> Tick {
+        self.now += 1;
+        self.now
+    }
+
+    #[inline]
+    fn standing(&self, life: &Life) -> Standing {
+        let touched = match life.reach {
+            Reach::Arguments => life.used.0.max(self.unknown_kernel),
+            Reach::AnyKernel => self.stirred.max(life.used.0),
+            Reach::Anything => Tick::MAX,
+        };
+        let stirred = if life.used.0 > 0 { self.stirred } else { 0 };
+        Standing { now: self.now, allocated: life.allocated, touched, stirred, is_stranger: life.is_stranger }
+    }
+
+    fn standing_elsewhere(&self) -> Standing {
+        Standing { now: self.now, allocated: 0, touched: self.stirred, stirred: 0, is_stranger: false }
+    }
+}

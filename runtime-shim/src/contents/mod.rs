@@ -1,0 +1,224 @@
+//! Hashes the whole contents of transfers.
+//!
+//! A range is hashed in blocks, whose hashes are summed. Any number of threads can therefore share
+//! a large range, and get the digest that one would.
+
+mod block;
+
+use crate::guard::guarded;
+use crate::lifecycle;
+use crate::os::manners::Unnoticed;
+use offscope_trace::settings;
+use offscope_trace::units::Digest;
+use once_cell::race::OnceBox;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+
+/// From this many bytes on, hashing takes long enough to be an event.
+pub const TIMED_FROM: usize = 16 << 10;
+/// Each so many bytes pay for starting a thread.
+pub const SHARED_FROM: usize = 4 << 20;
+const MOST_HELPERS: usize = 7;
+const BLOCK: usize = 128 << 10;
+
+/// The process's secret key.
+#[derive(Clone, Copy)]
+pub struct Hasher([u64; 3]);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Direct,
+    /// Through the kernel, which refuses what the host cannot read and raises no signal.
+    Careful,
+}
+
+impl Hasher {
+    /// `None` where the user has asked that contents be left unread.
+    pub fn get() -> Option<Self> {
+        static HASHER: OnceBox<Option<Hasher>> = OnceBox::new();
+        *HASHER.get_or_init(|| {
+            let random = RandomState::new();
+            let key = || Self([0, 1, 2].map(|word| random.hash_one(word) | 1));
+            Box::new(lifecycle::variable(settings::NO_CONTENTS).is_none().then(key))
+        })
+    }
+
+    /// # Safety
+    /// With direct access, the range is readable.
+    #[inline(always)]
+    pub unsafe fn digest(self, address: usize, bytes: usize, access: Access) -> Digest {
+        // SAFETY: as the caller promises.
+        unsafe {
+            if (1..=BLOCK).contains(&bytes) && access == Access::Direct {
+                self.seal(self.block(0, std::slice::from_raw_parts(address as *const u8, bytes)))
+            } else {
+                self.begin(address, bytes, access).finish()
+            }
+        }
+    }
+
+    /// Sets threads to work on a large range, if this one may run on other processors too.
+    ///
+    /// # Safety
+    /// With direct access, the range is readable until the reading is finished or dropped.
+    #[inline(never)]
+    pub unsafe fn begin(self, address: usize, bytes: usize, access: Access) -> Reading {
+        let job = Arc::new(Job { hasher: self, address, bytes, access, progress: Progress::default() });
+        if bytes >= SHARED_FROM {
+            let _unnoticed = Unnoticed::new();
+            for _ in 0..(bytes / SHARED_FROM).min(MOST_HELPERS).min(processors() - 1) {
+                let (job, thread) = (job.clone(), std::thread::Builder::new().name("offscope".into()));
+                // Without the thread, the work is left to the others.
+                let _ = thread.stack_size(BLOCK).spawn(move || guarded(|| job.work()));
+            }
+        }
+        Reading(job)
+    }
+
+    #[inline(always)]
+    fn block(self, number: usize, bytes: &[u8]) -> u64 {
+        block::hash(self.0[0].wrapping_add(number as u64), bytes)
+    }
+
+    /// XXH3 of a few bytes can be undone, so that one known value would give its seed away.
+    #[inline(always)]
+    fn seal(self, sum: u64) -> Digest {
+        let product = u128::from(sum ^ self.0[1]) * u128::from(self.0[2]);
+        Digest::new(product as u64 ^ (product >> 64) as u64)
+    }
+}
+
+/// No thread touches the range once this has gone.
+pub struct Reading(Arc<Job>);
+
+impl Reading {
+    /// Hashes what the other threads have left.
+    pub fn finish(self) -> Digest {
+        let job = self.0.clone();
+        job.work();
+        drop(self);
+        let Progress { sum, failed, .. } = &job.progress;
+        if failed.load(Ordering::Relaxed) {
+            Digest::NONE
+        } else {
+            job.hasher.seal(sum.load(Ordering::Relaxed))
+        }
+    }
+}
+
+impl Drop for Reading {
+    fn drop(&mut self) {
+        let (blocks, progress) = (self.0.blocks(), &self.0.progress);
+        let taken = progress.taken.swap(blocks, Ordering::Relaxed).min(blocks);
+        while progress.done.load(Ordering::Acquire) < taken && !crate::guard::has_failed() {
+            std::thread::yield_now();
+        }
+    }
+}
+
+struct Job {
+    hasher: Hasher,
+    address: usize,
+    bytes: usize,
+    access: Access,
+    progress: Progress,
+}
+
+#[derive(Default)]
+struct Progress {
+    taken: AtomicUsize,
+    done: AtomicUsize,
+    sum: AtomicU64,
+    failed: AtomicBool,
+}
+
+impl Job {
+    fn blocks(&self) -> usize {
+        self.bytes.div_ceil(BLOCK)
+    }
+
+    fn work(&self) {
+        let (progress, mut copy) = (&self.progress, Vec::new());
+        while !progress.failed.load(Ordering::Relaxed)
+            && let number = progress.taken.fetch_add(1, Ordering::Relaxed)
+            && number < self.blocks()
+        {
+            let (start, length) = (self.address + number * BLOCK, BLOCK.min(self.bytes - number * BLOCK));
+            let block = match self.access {
+                // SAFETY: `begin` was promised the range until every block that is taken is done.
+                Access::Direct => Some(unsafe { std::slice::from_raw_parts(start as *const u8, length) }),
+                Access::Careful => read_carefully(start, length, &mut copy),
+            };
+            match block {
+                Some(block) => {
+                    _ = progress.sum.fetch_add(self.hasher.block(number, block), Ordering::Relaxed)
+                }
+                None => progress.failed.store(true, Ordering::Relaxed),
+            }
+            progress.done.fetch_add(1, Ordering::Release);
+        }
+    }
+}
+
+fn read_carefully(start: usize, length: usize, copy: &mut Vec<u8>) -> Option<&[u8]> {
+    copy.resize(length, 0);
+    let [to, from] =
+        [copy.as_mut_ptr().cast(), start as *mut _].map(|iov_base| libc::iovec { iov_base, iov_len: length });
+    // SAFETY: the copy has that length, and the kernel checks the other range.
+    let read = unsafe {
+        let errno = *libc::__errno_location();
+        let read = libc::process_vm_readv(crate::os::thread_id() as i32, &to, 1, &from, 1, 0);
+        *libc::__errno_location() = errno;
+        read
+    };
+    (read == length as isize).then_some(copy)
+}
+
+/// Those on which the calling thread may run, and so any thread that it starts.
+fn processors() -> usize {
+    // SAFETY: the set is plain data of that size.
+    unsafe {
+        let mut set = std::mem::zeroed();
+        libc::sched_getaffinity(0, size_of::<libc::cpu_set_t>(), &mut set);
+        libc::CPU_COUNT(&set).max(1) as usize
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    const HASHER: Hasher = Hasher([0x9e37_79b9_7f4a_7c15, 0xc2b2_ae3d_27d4_eb4f, 0x1656_67b1_9e37_79f9]);
+
+    fn digest(bytes: &[u8], access: Access) -> Digest {
+        // SAFETY: the slice is readable.
+        unsafe { HASHER.digest(bytes.as_ptr() as usize, bytes.len(), access) }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 32, ..crate::seeded() })]
+
+        #[test]
+        fn every_byte_counts_however_it_is_read(length in 1..2 * SHARED_FROM, shift in 0..20usize, at: prop::sample::Index) {
+            let mut bytes = vec![0; (length >> shift).max(1)];
+            let (before, at) = (digest(&bytes, Access::Direct), at.index(bytes.len()));
+            prop_assert_eq!(digest(&bytes, Access::Careful), before);
+            bytes[at] = 1;
+            prop_assert_ne!(digest(&bytes, Access::Direct), before);
+        }
+    }
+
+    #[test]
+    fn the_order_of_blocks_counts() {
+        let [a, b] = [[1, 2], [2, 1]].map(|values| values.map(|value| vec![value; BLOCK]).concat());
+        assert_ne!(digest(&a, Access::Direct), digest(&b, Access::Direct));
+    }
+
+    #[test]
+    fn unreadable_memory_has_no_digest() {
+        // SAFETY: careful access takes any range.
+        assert_eq!(unsafe { HASHER.digest(4096, 2 * SHARED_FROM, Access::Careful) }, Digest::NONE);
+    }
+}
