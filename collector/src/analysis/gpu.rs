@@ -1,9 +1,11 @@
 //! What a GPU kernel's resources and counters say of it.
 
 use super::tally::Readings;
+use crate::report::inside::{Atomic, Sharing};
 use crate::report::units::{bytes, duration, rate};
 use crate::report::{Kernel, Verdict};
 use cupti_sys::metrics;
+use offscope_trace::counters::is_gpu_metric;
 use offscope_trace::definition::Limits;
 use offscope_trace::event::Geometry;
 use offscope_trace::units::{Bytes, Nanos};
@@ -36,10 +38,66 @@ pub fn occupancy(geometry: &Geometry, limits: &Limits) -> Option<f64> {
 /// Totals add up over launches. Rates, ratios and extremes are averaged by time.
 pub fn combine(metric: &str, readings: &Readings) -> f64 {
     match readings.weighted {
-        _ if metric.ends_with(".sum") => readings.sum,
+        _ if metric.ends_with(".sum") || !is_gpu_metric(metric) => readings.sum,
         (sum, time) if time > 0.0 => sum / time,
         _ => readings.sum / readings.count as f64,
     }
+}
+
+/// A kernel's atomics in each address space that has any. Its reductions must have been described.
+pub fn atomics(kernel: &Kernel) -> Vec<Atomic> {
+    let get = |metric| kernel.counters.get(metric).copied();
+    let global = || {
+        let requests = get(metrics::GLOBAL_ATOMICS)? + get(metrics::GLOBAL_REDUCTIONS)?;
+        Some(("global", requests, get(metrics::BUSIEST_ATOMIC_UNIT)?, ATOMIC_UNIT_BUSY_PERCENT))
+    };
+    let shared = || {
+        let requests = get(metrics::SHARED_ATOMICS)?;
+        Some((
+            "shared",
+            requests,
+            100.0 * requests / get(metrics::INSTRUCTIONS)?.max(1.0),
+            SHARED_ATOMICS_PERCENT,
+        ))
+    };
+    let describe = |(space, requests, percent, limit): (_, f64, f64, _)| {
+        let verdict = match percent >= limit {
+            _ if may_be_the_reductions(kernel, requests) => Sharing::Reduction,
+            true => Sharing::Contended,
+            false => Sharing::Uncontended,
+        };
+        let counted = get(metrics::DURATION).filter(|_| verdict == Sharing::Contended && space == "global");
+        Atomic {
+            place: kernel.place.clone(),
+            space: Some(space),
+            operation: None,
+            variable: None,
+            verdict,
+            samples: None,
+            threads: None,
+            requests: Some(requests as u64),
+            share: Some(percent / 100.0),
+            // Nothing tells how long shared memory's atomics take.
+            cost_ns: counted.map(|time| Nanos((time * percent / 100.0) as u64)),
+            cache_lines: Vec::new(),
+        }
+    };
+    [global(), shared()]
+        .into_iter()
+        .flatten()
+        .filter(|(_, requests, ..)| *requests > 0.0)
+        .map(describe)
+        .collect()
+}
+
+/// The counters cannot tell whose an atomic is. But a reduction's go by the teams, which poll for
+/// their turn, and those in the loop's body go by the iterations: one for each warp's worth.
+fn may_be_the_reductions(kernel: &Kernel, requests: f64) -> bool {
+    const FOR_EACH_TEAM: f64 = 16.0;
+    const ITERATIONS_FOR_EACH: f64 = 64.0;
+    let teams = kernel.teams.map_or(1.0, |extent| extent.map(f64::from).iter().product());
+    let most = (FOR_EACH_TEAM * teams).max(kernel.trip_count.unwrap_or(0) as f64 / ITERATIONS_FOR_EACH);
+    !kernel.inside.reductions.is_empty() && requests <= most * kernel.counted_launches as f64
 }
 
 /// None unless the default counters were read.
@@ -64,10 +122,15 @@ pub fn verdict(kernel: &Kernel, limits: Option<Limits>) -> Option<Verdict> {
             ),
         )
     } else if atomic_unit >= ATOMIC_UNIT_BUSY_PERCENT {
+        let advice = if may_be_the_reductions(kernel, global_atomics * launches) {
+            "They are its reduction's: use fewer teams"
+        } else {
+            "Reduce within a block first"
+        };
         (
             "atomics",
             format!(
-                "the busiest L2 atomic unit is {atomic_unit:.0}% busy, with {global_atomics:.0} global atomic requests a launch. Reduce within a block first"
+                "the busiest L2 atomic unit is {atomic_unit:.0}% busy, with {global_atomics:.0} global atomic requests a launch. {advice}"
             ),
         )
     } else if dram >= DRAM_BUSY_PERCENT {

@@ -1,0 +1,207 @@
+//! What a construct spends on getting a reduction's result to the device and back.
+//!
+//! No runtime tells which variables are reduced. The directive does, where its source is at hand.
+//! Otherwise they are taken to be the small ones that the construct maps both ways.
+
+use crate::analysis::tally::{KernelKey, Sum, Tally};
+use crate::catalog::Catalog;
+use crate::sources::Sources;
+use crate::symbols::{Place, Symbols};
+use offscope_trace::event::{Event, Kind, MapType, Mapping, Timing};
+use offscope_trace::names::LAUNCH_ENVIRONMENT;
+use offscope_trace::units::{Bytes, DeviceId, NameId, Nanos, SiteId};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeSet;
+
+const SMALL: Bytes = Bytes(64);
+
+#[derive(Default)]
+pub struct Moved {
+    pub variables: BTreeSet<String>,
+    pub copies: Sum,
+    pub allocation: Nanos,
+}
+
+impl Moved {
+    pub fn merge(&mut self, other: &Self) {
+        self.variables.extend(other.variables.iter().cloned());
+        self.copies += other.copies;
+        self.allocation += other.allocation;
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Data {
+    variable: NameId,
+    has_clause: bool,
+    is_small_and_returns: bool,
+}
+
+/// The copies, and the time of allocation.
+type Costs = FxHashMap<(DeviceId, Data), (Sum, Nanos)>;
+
+struct Directive {
+    site: SiteId,
+    place: Place,
+    /// None where the source is not at hand.
+    reduced: Option<Vec<String>>,
+}
+
+#[derive(Default)]
+pub struct Results {
+    directives: FxHashMap<KernelKey, Vec<Directive>>,
+    /// By the sites that launch those kernels.
+    moved: FxHashMap<SiteId, Costs>,
+    allocated: FxHashMap<(DeviceId, u64), Data>,
+}
+
+impl Results {
+    /// A CPU's threads have told of their reductions. On a GPU the runtime sends a launch environment
+    /// for one across teams, and only the source tells of any other.
+    pub fn sought(catalog: &Catalog, tally: &Tally, symbols: &mut Symbols, sources: &mut Sources) -> Self {
+        let mut results = Self::default();
+        let mut read = |site| {
+            let place = super::place(symbols, catalog, site);
+            Directive { site, reduced: sources.quote(symbols, &place).map(|text| reduced(&text)), place }
+        };
+        for (key, site) in &tally.signs.reductions {
+            let directive = read(*site);
+            let reduced = directive.reduced.filter(|names| !names.is_empty());
+            results.directives.entry(*key).or_default().push(Directive { reduced, ..directive });
+        }
+        let environments =
+            tally.transfers.keys().filter(|key| catalog.name(key.variable) == Some(LAUNCH_ENVIRONMENT));
+        let with_environment: FxHashSet<_> = environments.map(|key| key.site).collect();
+        let is_construct_on_gpu = |key: &&KernelKey| {
+            catalog.devices.get(&key.device).is_some_and(|device| device.limits.is_some())
+                && catalog.sites.get(&key.site).is_some_and(|site| site.api == "target")
+        };
+        for key in tally.kernels.keys().filter(is_construct_on_gpu) {
+            let directive = read(key.site);
+            let reduced = directive.reduced.filter(|names| !names.is_empty());
+            if reduced.is_some() || with_environment.contains(&key.site) {
+                results.directives.insert(*key, vec![Directive { reduced, ..directive }]);
+            }
+        }
+        for (key, directives) in &mut results.directives {
+            directives.sort_by_key(|directive| (directive.place.line, directive.site));
+            results.moved.entry(key.site).or_default();
+        }
+        results
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.directives.is_empty()
+    }
+
+    #[inline]
+    pub fn add(&mut self, event: &Event) {
+        let Some(moved) = self.moved.get_mut(&event.site) else { return };
+        let data = |Mapping { variable, map_type, .. }, bytes| Data {
+            variable,
+            has_clause: map_type.has(MapType::CLAUSE),
+            is_small_and_returns: bytes <= SMALL && map_type.has(MapType::TO) && map_type.has(MapType::FROM),
+        };
+        match event.kind {
+            Kind::Transfer(transfer) => {
+                let time = (transfer.timing != Timing::Unknown).then_some(event.duration);
+                let (copies, _) =
+                    moved.entry((event.device, data(transfer.mapping, transfer.bytes))).or_default();
+                *copies += Sum::one(transfer.bytes, time);
+            }
+            Kind::Allocation(allocation) => {
+                let data = data(allocation.mapping, allocation.bytes);
+                self.allocated.insert((event.device, allocation.mapping.device_address), data);
+                moved.entry((event.device, data)).or_default().1 += event.duration;
+            }
+            Kind::Free { address } => {
+                if let Some(data) = self.allocated.remove(&(event.device, address)) {
+                    moved.entry((event.device, data)).or_default().1 += event.duration;
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// A kernel's reductions. A variable that several reduce goes to the first.
+    pub fn of(&self, key: &KernelKey, catalog: &Catalog) -> Vec<(SiteId, Place, Moved)> {
+        let Some(directives) = self.directives.get(key) else { return Vec::new() };
+        let mut all: Vec<_> =
+            directives.iter().map(|one| (one.site, one.place.clone(), Moved::default())).collect();
+        let on_device =
+            self.moved[&key.site].iter().filter(|((device, _), _)| catalog.device(*device) == key.device);
+        for ((_, data), (copies, allocation)) in on_device {
+            let name = catalog.name(data.variable);
+            let is_result_of = |directive: &Directive| match (&directive.reduced, name) {
+                _ if !data.has_clause => {
+                    directive.site == key.site && name.is_none_or(|name| name == LAUNCH_ENVIRONMENT)
+                }
+                (Some(reduced), Some(name)) => reduced.iter().any(|reduced| reduced == base(name)),
+                _ => data.is_small_and_returns,
+            };
+            if let Some(at) = directives.iter().position(is_result_of) {
+                let variables = name.filter(|_| data.has_clause).map(str::to_owned).into_iter().collect();
+                all[at].2.merge(&Moved { variables, copies: *copies, allocation: *allocation });
+            }
+        }
+        all
+    }
+}
+
+/// A list item without its section.
+fn base(item: &str) -> &str {
+    item.split('[').next().unwrap_or(item).trim()
+}
+
+/// The variables in a directive's `reduction` clauses.
+fn reduced(directive: &str) -> Vec<String> {
+    let code = directive.split("//").next().unwrap_or(directive);
+    let clauses = code.split("reduction").skip(1).filter_map(|rest| rest.trim_start().strip_prefix('('));
+    let mut names = Vec::new();
+    for clause in clauses {
+        let (mut depth, mut outside) = (0, String::new());
+        for character in clause.chars() {
+            match character {
+                ')' if depth == 0 => break,
+                '(' | '[' => depth += 1,
+                ')' | ']' => depth -= 1,
+                _ if depth == 0 => outside.push(character),
+                _ => {}
+            }
+        }
+        // The list follows the one colon that is no part of a scope's two.
+        let outside = outside.replace("::", "\0");
+        let list = outside.split_once(':').map_or("", |(_, list)| list);
+        names.extend(
+            list.split(',').map(|item| item.trim().replace('\0', "::")).filter(|name| !name.is_empty()),
+        );
+    }
+    names
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn clauses_as_people_type_them(
+            names in prop::collection::vec("(ns::)?[a-z_]{1,6}", 1..4),
+            operator in "\\+|max|&&|task, \\*|my::merge",
+            section in "|\\[0:n\\]|\\[:f\\(a, b\\)\\]",
+            gap in " ?",
+        ) {
+            let list = names.iter().map(|name| format!("{name}{section}")).collect::<Vec<_>>().join(&format!(",{gap}"));
+            let text = format!("#pragma omp for map(to: x[0:n]) reduction{gap}({operator}{gap}:{gap}{list}) reduction(+: last) // reduction(+: no)");
+            prop_assert_eq!(reduced(&text), [names, vec!["last".to_owned()]].concat());
+        }
+
+        #[test]
+        fn any_text_is_read(text in "(reduction|[():,\\[\\] aé]){0,20}") {
+            prop_assert!(reduced(&text).iter().all(|name| !name.is_empty()));
+        }
+    }
+}

@@ -1,0 +1,13 @@
+// Every product is added in a critical section.
+// Run it with `offscope run --atomics`.
+#include "problem.h"
+
+static double dot(const double *x, const double *y, int n) {
+  double sum = 0;
+#pragma omp target parallel for map(to: x[0:n], y[0:n]) map(tofrom: sum)
+  for (int i = 0; i < n; i++) {
+#pragma omp critical
+    sum += x[i] * y[i];
+  }
+  return sum;
+}

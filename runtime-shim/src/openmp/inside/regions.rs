@@ -1,0 +1,170 @@
+//! Stands between libomp and the function of a `parallel` or `teams` region, on each of its threads.
+
+use super::image::{self, Hook};
+use super::{Key, Part};
+use crate::cpu::Launch;
+use crate::openmp::abi::Ident;
+use crate::thread::{self, Thread};
+use offscope_trace::units::{Nanos, SiteId};
+use std::sync::Arc;
+
+/// The parts that a region's threads hand to the one that forked, each with whether its time goes
+/// on until the join. Boxed, because a `Vec` of ours may move meanwhile.
+pub type Handed = Box<boxcar::Vec<(Key, Part, bool)>>;
+
+/// Lives on the stack of the forking thread until the join.
+struct Region {
+    directive: *const Ident,
+    function: usize,
+    count: usize,
+    /// The first three arguments, a return address, and the rest.
+    arguments: *const usize,
+    /// None outside a kernel that we follow.
+    within: Option<Within>,
+}
+
+struct Within {
+    launch: Option<Arc<Launch>>,
+    /// The moment of the fork, where there is a launch.
+    since: Nanos,
+    handed: Handed,
+}
+
+/// Both take `(ident_t *, int count, function, ...)`, with that many words for the function.
+macro_rules! forks {
+    ($($name:ident: $hook:ident,)*) => {$(
+        #[unsafe(naked)]
+        pub unsafe extern "C" fn $name() {
+            core::arch::naked_asm!(
+                ".cfi_startproc",
+                "push r9", ".cfi_adjust_cfa_offset 8",
+                "push r8", ".cfi_adjust_cfa_offset 8",
+                "push rcx", ".cfi_adjust_cfa_offset 8",
+                "mov rcx, rsp",
+                "mov r8d, {hook}",
+                "call {fork}",
+                "add rsp, 24", ".cfi_adjust_cfa_offset -24",
+                "ret",
+                ".cfi_endproc",
+                hook = const Hook::$hook as u32,
+                fork = sym fork,
+            )
+        }
+    )*};
+}
+
+forks! {
+    fork_call: Fork,
+    fork_teams: ForkTeams,
+}
+
+unsafe extern "C" fn fork(
+    directive: *const Ident,
+    count: u32,
+    function: usize,
+    arguments: *const usize,
+    hook: usize,
+) {
+    type Fork = unsafe extern "C" fn(*const Ident, i32, unsafe extern "C" fn(usize, usize, &Region), ...);
+    let within = thread::with(|Thread { writer, inside, .. }| {
+        let launch = inside.top()?.launch.clone();
+        let since = if launch.is_some() { writer.now() } else { Nanos(0) };
+        Some(Within { launch, since, handed: inside.spare.pop().unwrap_or_default() })
+    });
+    let region = Region { directive, function, count: count as usize, arguments, within: within.flatten() };
+    // SAFETY: that is the prototype, and the region outlives its threads' work.
+    unsafe {
+        std::mem::transmute::<usize, Fork>(image::original(hook))(directive, 1, work, &raw const region)
+    };
+    if let Some(within) = region.within {
+        thread::with(|thread| join(thread, within.handed));
+    }
+}
+
+unsafe extern "C" fn work(global_id: usize, team_id: usize, region: &Region) {
+    let entered = region.within.as_ref().and_then(|within| {
+        thread::with(|Thread { writer, inside, cpu, .. }| {
+            inside.push((writer, cpu), within.launch.clone(), region.directive, within.since);
+            within
+        })
+    });
+    // SAFETY: the function and its arguments are the compiler's.
+    unsafe { invoke(global_id, team_id, region.function, region.count, region.arguments) };
+    if let Some(within) = entered {
+        thread::with(|thread| leave(thread, &within.handed));
+    }
+}
+
+fn leave(Thread { writer, inside, cpu, .. }: &mut Thread, handed: &Handed) {
+    let Some(frame) = inside.top() else { return };
+    let last = frame.end_region(writer).map(|site| Key { thread: writer.thread, site });
+    let frame = inside.pop(writer, cpu);
+    frame.launch = None;
+    for (key, part) in frame.parts.drain() {
+        handed.push((key, part, Some(key) == last));
+    }
+}
+
+fn join(Thread { writer, inside, cpu, .. }: &mut Thread, mut handed: Handed) {
+    let Some(frame) = inside.top() else { return };
+    if let Some(launch) = &frame.launch {
+        cpu.work_on(writer, launch, writer.now());
+    }
+    if !handed.is_empty() {
+        let (now, mut own) = (writer.now(), None::<(SiteId, Nanos)>);
+        for (_, (key, part, waits)) in handed.iter() {
+            let mut part = part.clone();
+            if *waits {
+                part.waiting += now - part.time.end;
+                part.time.end = now;
+                own = own.or((key.thread == writer.thread).then_some((key.site, now - part.time.start)));
+            }
+            frame.add(*key, &part);
+        }
+        own.inspect(|(site, time)| frame.progress.add_nested(*site, *time));
+        handed.clear();
+    }
+    inside.spare.push(handed);
+}
+
+/// Calls `function(global_id, team_id, arguments...)`. It reads the first four whatever their count,
+/// which is safe on the stack of `fork_call`'s caller.
+#[unsafe(naked)]
+unsafe extern "C" fn invoke(
+    global_id: usize,
+    team_id: usize,
+    function: usize,
+    count: usize,
+    arguments: *const usize,
+) {
+    core::arch::naked_asm!(
+        ".cfi_startproc",
+        "push rbp",
+        ".cfi_def_cfa_offset 16",
+        ".cfi_offset rbp, -16",
+        "mov rbp, rsp",
+        ".cfi_def_cfa_register rbp",
+        "mov r11, rdx",
+        "cmp rcx, 4",
+        "jbe 3f",
+        // An odd number of words would leave the stack unaligned.
+        "test cl, 1",
+        "jz 2f",
+        "push rax",
+        "2:",
+        "push qword ptr [r8 + 8 * rcx]",
+        "dec rcx",
+        "cmp rcx, 4",
+        "ja 2b",
+        "3:",
+        "mov rdx, [r8]",
+        "mov rcx, [r8 + 8]",
+        "mov r9, [r8 + 32]",
+        "mov r8, [r8 + 16]",
+        "call r11",
+        "leave",
+        ".cfi_def_cfa rsp, 8",
+        "ret",
+        ".cfi_endproc",
+    )
+}
