@@ -10,6 +10,8 @@ pub struct Binary {
     /// Start, size and symbol, sorted.
     functions: Vec<(u64, u64, Box<str>)>,
     pub dwarf: Option<addr2line::Loader>,
+    /// Holds a device image, which is read by its path.
+    _copy: Option<tempfile::NamedTempFile>,
 }
 
 impl Binary {
@@ -25,6 +27,15 @@ impl Binary {
         };
         if !is_same {
             return None;
+        }
+        if let Some(image) = &module.image {
+            let size = image.end.checked_sub(image.start)?;
+            let bytes = file.sections().find_map(|section| section.data_range(image.start, size).ok()?)?;
+            let copy = tempfile::NamedTempFile::new().ok()?;
+            std::fs::write(&copy, bytes).ok()?;
+            let (path, stamp) = (copy.path().to_str()?.to_owned(), FileStamp::of(copy.path()));
+            return Self::open(&Module { path, build_id: None, stamp, image: None })
+                .map(|binary| Self { _copy: Some(copy), ..binary });
         }
         let symbols = file
             .symbols()
@@ -43,6 +54,7 @@ impl Binary {
         Some(Self {
             path: path.to_owned(),
             functions,
+            _copy: None,
             dwarf: with_lines.and_then(|path| addr2line::Loader::new(path).ok()),
         })
     }

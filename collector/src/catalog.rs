@@ -14,6 +14,7 @@ pub struct Catalog {
     /// Each device once, under the id of the runtime that knows it best.
     pub devices: BTreeMap<DeviceId, Device>,
     pub notices: Vec<Notice>,
+    pub is_sampled: bool,
     names: FxHashMap<NameId, String>,
     compiled: FxHashMap<NameId, Vec<Facts>>,
     aliases: Vec<(DeviceId, DeviceId)>,
@@ -32,6 +33,7 @@ impl Catalog {
                 Definition::SameDevice(alias, id) => catalog.aliases.push((alias, id)),
                 Definition::Compiled(id, facts) => catalog.compiled.entry(id).or_default().push(*facts),
                 Definition::Notice(notice) => catalog.notices.push(notice),
+                Definition::Sampled => catalog.is_sampled = true,
                 Definition::End(_) => {}
             }
         }

@@ -25,7 +25,7 @@ const RUNTIME_LIBRARIES: [&str; 12] = [
     "libnpp",
     "libomp",
 ];
-const RUNTIME_FILES: [&str; 7] = [
+const RUNTIME_FILES: [&str; 8] = [
     "/cuda_runtime.h",
     "/crt/host_runtime.h",
     "/crt/device_functions.h",
@@ -33,6 +33,7 @@ const RUNTIME_FILES: [&str; 7] = [
     "/thrust/",
     "/cub/",
     "/cccl/",
+    "/include/c++/",
 ];
 const RUNTIME_FUNCTIONS: [&str; 3] = ["cuda", "__cuda", "libcudart_static"];
 
@@ -123,7 +124,8 @@ impl Symbols {
 
     /// Lets [`crate::sources`] find a source file of some code that has not run.
     pub(crate) fn note_source(&mut self, file: &str, code: &Path) {
-        let module = Module { path: code.to_string_lossy().into_owned(), build_id: None, stamp: None };
+        let module =
+            Module { path: code.to_string_lossy().into_owned(), build_id: None, stamp: None, image: None };
         self.origins.extend(FileStamp::of(code).map(|stamp| (file.to_owned(), (module, 0, stamp.modified))));
     }
 
@@ -191,7 +193,7 @@ impl Symbols {
         let mut bare = SourceFrame {
             symbol: None,
             location: None,
-            module: base_name(&module.path).to_owned(),
+            module: base_name(&module.path).to_owned() + if module.image.is_some() { "[device]" } else { "" },
             address: frame.address,
             could_have_line: false,
         };

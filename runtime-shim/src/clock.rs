@@ -47,9 +47,15 @@ impl Clock {
 }
 
 fn monotonic() -> u64 {
+    read(libc::CLOCK_MONOTONIC)
+}
+
+/// One of the system's clocks, in nanoseconds.
+#[inline(always)]
+pub fn read(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the pointer is to a live structure.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    unsafe { libc::clock_gettime(clock, &mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 

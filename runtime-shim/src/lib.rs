@@ -12,6 +12,7 @@ mod os;
 
 mod clock;
 mod contents;
+mod cpu;
 mod cuda;
 mod guard;
 mod images;

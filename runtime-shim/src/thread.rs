@@ -4,7 +4,7 @@ use crate::guard::{guarded, lock};
 use crate::lifecycle::PerProcess;
 use crate::os::manners::Unnoticed;
 use crate::recorder::{self, Writer};
-use crate::{cuda, openmp};
+use crate::{cpu, cuda, openmp};
 use once_cell::race::OnceBox;
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -13,6 +13,8 @@ use std::sync::Mutex;
 pub struct Thread {
     pub writer: Writer,
     pub openmp: openmp::State,
+    pub inside: openmp::inside::State,
+    pub cpu: cpu::State,
     pub cuda: cuda::State,
 }
 
@@ -83,7 +85,13 @@ fn adopt() -> *mut Thread {
     let _unnoticed = Unnoticed::new();
     let idle = lock(IDLE.get_or_init(Mutex::default)).pop();
     let mut thread = idle.unwrap_or_else(|| {
-        Box::new(Thread { writer: Writer::new(), openmp: Default::default(), cuda: Default::default() })
+        Box::new(Thread {
+            writer: Writer::new(),
+            openmp: Default::default(),
+            inside: Default::default(),
+            cpu: Default::default(),
+            cuda: Default::default(),
+        })
     });
     thread.writer.thread = crate::os::thread_id();
     // SAFETY: the key is ours. One that is set during teardown has its destructor run again.
@@ -104,6 +112,8 @@ unsafe extern "C" fn release(_: *mut c_void) {
             // SAFETY: `adopt` made the pointer from a box, and nothing else holds it now.
             let mut thread = unsafe { Box::from_raw(thread) };
             thread.openmp.abandon_calls();
+            thread.inside.abandon_frames();
+            thread.cpu.release(&mut thread.writer);
             thread.cuda.abandon_calls();
             thread.writer.mark_finished();
             lock(IDLE.get_or_init(Mutex::default)).push(thread);

@@ -7,6 +7,7 @@ mod overhead;
 mod rows;
 mod sweep;
 mod tally;
+pub(crate) mod threads;
 pub mod waste;
 
 use crate::process::Process;
@@ -88,6 +89,7 @@ impl Analysis {
             let account = waste::follow(process, sieve, (observer, self.waste.charges.len()), progress)?;
             Ok((summing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, account))
         })?;
+        tally.inside = threads::study(process, sieve, &tally, &mut self.symbols)?;
 
         for notice in &catalog.notices {
             match notice.unseen {
@@ -262,6 +264,7 @@ impl Analysis {
         report.findings.extend(crate::images::join::findings(&report.kernels));
         let sees_all = unseen == Unseen::Nothing && !report.processes.is_empty();
         waste.fill(&mut report, sees_all);
+        report.findings.extend(threads::findings(&report.kernels));
         findings::finish(&mut report.findings, &mut symbols);
 
         let rebuilt =
@@ -271,7 +274,7 @@ impl Analysis {
         if run.outcomes.iter().any(|outcome| outcome.counters)
             && report.kernels.iter().all(|kernel| kernel.counters.is_empty())
         {
-            report.warnings.push("no kernel has counters: they are read on NVIDIA GPUs, outside graphs, for the kernels and launches chosen".into());
+            report.warnings.push("no kernel has counters: they are read on CPUs and, outside graphs, on NVIDIA GPUs, for the kernels and launches chosen".into());
         }
         let charges = waste.findings_of_charges(&report.findings);
         (report, charges)

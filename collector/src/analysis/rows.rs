@@ -1,7 +1,7 @@
 //! Merges the processes' tallies by name and source line, into the report's tables.
 
 use super::tally::{Copies, Launches, Readings, Sum, Tally};
-use super::{findings, gpu};
+use super::{findings, gpu, threads};
 use crate::catalog::Catalog;
 use crate::report::{self, Amount, Report};
 use crate::symbols::{Place, Symbols};
@@ -21,6 +21,7 @@ pub struct KernelRow {
     pub counters: BTreeMap<String, Readings>,
     pub limits: Option<Limits>,
     pub compiled: rustc_hash::FxHashSet<offscope_trace::compiled::Facts>,
+    pub inside: threads::Inside,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -82,6 +83,7 @@ impl Rows {
             row.launches.merge(launches);
             row.compiled
                 .extend(catalog.compiled(key.name).iter().filter(|_| launches.on_device.count > 0).cloned());
+            tally.inside.get(key).inspect(|inside| row.inside.merge(inside));
             row.limits = row.limits.or(catalog.devices.get(&key.device).and_then(|device| device.limits));
             for (metric, readings) in tally.counters.get(key).into_iter().flatten() {
                 *row.counters.entry(catalog.name(*metric).unwrap_or("unknown").to_owned()).or_default() +=
@@ -184,9 +186,9 @@ fn kernel(row: KernelRow) -> report::Kernel {
         (extent.count() > 0).then_some([extent.x, extent.y.into(), extent.z.into()])
     };
     let mut kernel = report::Kernel {
-        name: row.name,
-        full_name: row.full_name,
-        place: row.place,
+        name: row.name.clone(),
+        full_name: row.full_name.clone(),
+        place: row.place.clone(),
         count: on_device.count + fallbacks,
         host_fallbacks: *fallbacks,
         total_ns: on_device.total_time().filter(|_| on_device.count > 0),
@@ -202,7 +204,9 @@ fn kernel(row: KernelRow) -> report::Kernel {
         counters,
         verdict: None,
         compiled: crate::images::join::choose(&row.compiled, &geometry),
+        inside: Default::default(),
     };
+    threads::describe(&row, &mut kernel);
     kernel.verdict = gpu::verdict(&kernel, row.limits);
     kernel
 }

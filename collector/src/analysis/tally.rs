@@ -3,6 +3,7 @@
 use super::durations::Durations;
 use super::overhead::Overhead;
 use super::sweep::{Activity, Interval, Sweep};
+use super::threads;
 use crate::catalog::Catalog;
 use crate::process::Visitor;
 use crate::selection::Sieve;
@@ -119,6 +120,8 @@ pub struct Tally {
     pub waits: Sum,
     pub overhead: Overhead,
     pub sweep: Sweep,
+    pub signs: threads::Signs,
+    pub inside: FxHashMap<KernelKey, threads::Inside>,
 }
 
 /// Feeds a tally from a scan.
@@ -158,6 +161,7 @@ fn activity(kind: &Kind) -> Option<Activity> {
     Some(match kind {
         Kind::HostFallback { .. } | Kind::Counter { .. } | Kind::Reference { .. } => return None,
         Kind::Hashing => Activity::Hashing,
+        Kind::Sample(_) | Kind::Reduction(_) | Kind::LockWaits(_) => return None,
         Kind::Call
         | Kind::Submit(_)
         | Kind::Kernel(Kernel { timing: Timing::Unknown, .. })
@@ -193,6 +197,11 @@ impl Tally {
                     self.counters.entry(key(*kernel, device)).or_default().entry(*metric).or_default();
                 *readings += Readings { count: 1, sum: *value, weighted: (value * time, time) };
             }
+            Kind::Reduction(part) => {
+                _ = self.signs.reductions.insert((key(part.kernel, device), part.directive))
+            }
+            Kind::LockWaits(waits) => _ = self.signs.locks.insert(key(waits.kernel, device)),
+            Kind::Sample(_) => {}
             Kind::Call
             | Kind::Submit(_)
             | Kind::Free { .. }

@@ -7,6 +7,7 @@
 pub(crate) mod arrows;
 mod compiled;
 mod gauge;
+pub(crate) mod inside;
 mod packets;
 mod perfetto;
 mod proto;

@@ -50,6 +50,7 @@ pub enum What {
     Startup(Startup),
     /// No slice, but an argument of the kernel before it.
     Counter(NameId),
+    Inside(super::inside::Inside),
     Unfinished,
 }
 
@@ -100,6 +101,9 @@ impl What {
             Kind::Wait => (Self::Wait, 0, 0),
             Kind::Startup(stage) => (Self::Startup(stage), 0, 0),
             Kind::Counter { metric, value, .. } => (Self::Counter(metric), value.to_bits(), 0),
+            Kind::Sample(_) | Kind::Reduction(_) | Kind::LockWaits(_) => {
+                unreachable!("they are drawn in pieces")
+            }
         }
     }
 
@@ -255,6 +259,7 @@ pub fn describe(
             let variable = describe_data(variable, map_type, memory);
             ("allocation", own_or(format!("allocate {variable}").trim_end()), Some("bytes"))
         }
+        What::Inside(inside) => inside.describe((api, &place), catalog, &mut arguments),
         What::Free => ("free", own_or("free"), None),
         What::Hashing => ("hashing", "offscope hashes the contents".to_owned(), None),
         What::Wait => ("wait", own_or("wait"), None),

@@ -46,6 +46,7 @@ impl Visitor for Counting<'_> {
         let (slices, surplus) = match (&event.kind, event.lane) {
             _ if !selected => return,
             (Kind::Counter { .. }, _) => return,
+            _ if super::inside::is_inside(event) => (super::inside::pieces(event).count() as u64, 0),
             (Kind::Submit(Expects::Kernel | Expects::Data), _) => (1, -1),
             (Kind::Kernel(_), Lane::Thread(_)) => (2, 0),
             _ => (1, answers(event).is_some().into()),

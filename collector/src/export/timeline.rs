@@ -2,8 +2,10 @@
 
 use super::arrows::Flow;
 use super::gauge::Gauge;
+use super::inside::{self, Piece};
 use super::rows::Row;
 use super::slices::{Look, Looks, What};
+use crate::analysis::threads::Residents;
 use crate::backlog::Backlog;
 use crate::ending;
 use crate::process::{Losses, Process, Visitor, answers};
@@ -11,7 +13,7 @@ use crate::selection::Sieve;
 use offscope_trace::definition::Unseen;
 use offscope_trace::event::{Event, Expects, Lane, Memory};
 use offscope_trace::reader::Ending;
-use offscope_trace::units::{CallId, DeviceId, NameId, Nanos};
+use offscope_trace::units::{Bytes, CallId, DeviceId, NameId, Nanos};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -64,6 +66,8 @@ pub struct Timeline<'a, C> {
     calls: Backlog<Waiting>,
     operations: Backlog<Waiting>,
     allocations: FxHashMap<(DeviceId, u64), i64>,
+    /// Kept only where there are samples to look up.
+    residents: Residents,
     gauge_numbers: FxHashMap<Row, usize>,
     gauges: Vec<Gauge>,
     /// The changes that are undone when a slice ends: when, to which gauge, and by how much.
@@ -80,6 +84,9 @@ impl<C: Canvas> Visitor for Timeline<'_, C> {
 
     #[inline]
     fn visit(&mut self, event: &Event, selected: bool) {
+        if inside::is_inside(event) {
+            return self.visit_inside(event, selected);
+        }
         let (what, amount, address) = What::of(event);
         if selected || address != 0 || event.end() > self.sieve.window.start {
             let device = self.process.catalog.device(event.device);
@@ -111,6 +118,7 @@ impl<'a, C: Canvas> Timeline<'a, C> {
             calls: Backlog::default(),
             operations: Backlog::default(),
             allocations: FxHashMap::default(),
+            residents: Residents::default(),
             gauge_numbers: FxHashMap::default(),
             gauges: Vec::new(),
             closes: BinaryHeap::new(),
@@ -126,6 +134,44 @@ impl<'a, C: Canvas> Timeline<'a, C> {
         }
         self.draw_warnings(losses);
         (self.canvas, self.looks)
+    }
+
+    #[inline(never)]
+    fn visit_inside(&mut self, event: &Event, selected: bool) {
+        let (device, &Event { call, lane, .. }) = (self.process.catalog.device(event.device), event);
+        for Piece { inside, site, time, amount, address } in inside::pieces(event).filter(|_| selected) {
+            let (look, Range { start, end }) =
+                (self.looks.number(Look { site, device, what: What::Inside(inside) }), time);
+            self.operations.push(Waiting {
+                start,
+                end,
+                call,
+                amount,
+                address,
+                look,
+                lane,
+                answers: None,
+                selected,
+            });
+        }
+    }
+
+    /// Follows allocations, and gives a sample the look and the offset of the variable that it met.
+    #[inline(never)]
+    fn locate(&mut self, &Waiting { look, amount, address, .. }: &Waiting) -> Option<(u32, u64)> {
+        let look = self.looks[look];
+        match look.what {
+            What::Allocation { variable, .. } => {
+                self.residents.allocate(address, Bytes(amount), variable, look.site)
+            }
+            What::Free => self.residents.free(address),
+            What::Inside(inside) => {
+                let (inside, offset) = inside.located(&self.residents, address)?;
+                return Some((self.looks.number(Look { what: What::Inside(inside), ..look }), offset));
+            }
+            _ => {}
+        }
+        None
     }
 
     /// Among events of one start, calls come before their parts, and causes before their effects.
@@ -163,6 +209,8 @@ impl<'a, C: Canvas> Timeline<'a, C> {
     #[inline]
     fn draw(&mut self, event: &Waiting, readings: &[(NameId, f64)]) {
         let &Waiting { start, end, amount, look, .. } = event;
+        let (look, amount) =
+            self.process.catalog.is_sampled.then(|| self.locate(event)).flatten().unwrap_or((look, amount));
         let Look { device, what, .. } = self.looks[look];
         if let What::Counter(_) = what {
             return;

@@ -1,9 +1,13 @@
 //! The report, field for field as `--json` prints it. What was not measured is `None`.
 
 pub mod compiled;
+pub mod inside;
+mod inside_text;
 mod table;
 pub mod text;
 pub mod units;
+
+pub use inside_text::percent;
 
 use crate::run::Run;
 use crate::symbols::Place;
@@ -191,6 +195,8 @@ pub struct Kernel {
     pub verdict: Option<Verdict>,
     /// From the device image that was loaded.
     pub compiled: Option<compiled::Compiled>,
+    #[serde(flatten)]
+    pub inside: inside::Inside,
 }
 
 #[derive(Serialize)]

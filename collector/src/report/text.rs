@@ -27,6 +27,9 @@ pub fn render(report: &Report, all: bool) -> String {
             kernels(report, limit(KERNELS)),
             super::compiled::of_report(report, limit(OTHERS), all),
             counters(report, limit(OTHERS), all),
+        ]);
+        sections.extend(super::inside_text::sections(&report.kernels, limit(OTHERS)));
+        sections.extend([
             // Findings name the transfers that matter most.
             transfers(report, limit(if report.findings.is_empty() { TRANSFERS } else { FIXES })),
             if all { memory(report) } else { String::new() },
@@ -39,7 +42,7 @@ pub fn render(report: &Report, all: bool) -> String {
     sections.join("\n")
 }
 
-fn known<T>(value: Option<T>, show: impl Fn(T) -> String) -> String {
+pub(super) fn known<T>(value: Option<T>, show: impl Fn(T) -> String) -> String {
     value.map_or("unknown".to_owned(), show)
 }
 
@@ -295,7 +298,8 @@ fn kernels(report: &Report, limit: usize) -> String {
 }
 
 fn counters(report: &Report, limit: usize, all: bool) -> String {
-    let with_counters: Vec<_> = report.kernels.iter().filter(|kernel| kernel.counted_launches > 0).collect();
+    let on_gpu = |kernel: &&Kernel| kernel.counters.contains_key(cupti_sys::metrics::DURATION);
+    let with_counters: Vec<_> = report.kernels.iter().filter(on_gpu).collect();
     let describe = |kernel: &&Kernel| {
         let verdict = kernel.verdict.as_ref().map_or(String::new(), |verdict| match verdict.bound_by {
             "other" => format!(": {}.", verdict.reason),

@@ -256,7 +256,7 @@ pub(crate) mod tests {
 
     /// Events of every kind, which share a few shapes as a program's do.
     pub fn events() -> impl Strategy<Value = Vec<Event>> {
-        let shaped = (1..=13u64, 0..3u64, any::<u64>(), prop::array::uniform5(number())).prop_filter_map(
+        let shaped = (1..=18u64, 0..3u64, any::<u64>(), prop::array::uniform5(number())).prop_filter_map(
             "no such shape",
             |(kind, code, head, [ids, a, b, c, d])| {
                 let d = d & !0xffff_0000 | code << 16 | code << 24;

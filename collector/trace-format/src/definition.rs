@@ -23,6 +23,8 @@ pub enum Definition {
     /// What a loaded image says of the kernel with this symbol. Several images may have one.
     Compiled(NameId, Box<Facts>),
     Notice(Notice),
+    /// The threads of kernels on a CPU were sampled, though they may have run too briefly for any sample.
+    Sampled,
     /// The process called `exit`, and everything it recorded is in the chunks.
     End(End),
 }
@@ -60,6 +62,9 @@ pub struct Module {
     pub build_id: Option<Vec<u8>>,
     /// Identifies a file that has no build id.
     pub stamp: Option<FileStamp>,
+    /// The code is a device image, whose own file lies at these addresses of that one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<std::ops::Range<u64>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! The one event model, which every back end feeds.
 
+use crate::threads::{LockWaits, Reduction, Sample};
 use crate::units::{Bytes, CallId, DeviceId, Digest, NameId, Nanos, SiteId};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -66,6 +67,9 @@ pub enum Kind {
         metric: NameId,
         value: f64,
     },
+    Sample(Sample),
+    Reduction(Reduction),
+    LockWaits(LockWaits),
 }
 
 macro_rules! coded {
@@ -88,6 +92,8 @@ macro_rules! coded {
         }
     };
 }
+
+pub(crate) use coded;
 
 coded! {
     /// The device event that must follow a submission, by which a reader finds losses.

@@ -14,6 +14,7 @@
 pub mod chunk;
 pub mod codec;
 pub mod compiled;
+pub mod counters;
 pub mod definition;
 pub mod event;
 pub mod folder;
@@ -23,6 +24,7 @@ pub mod reader;
 pub mod settings;
 mod shape;
 pub mod text;
+pub mod threads;
 pub mod units;
 
 /// The version of the format, stated in the header of each file. Each adds to the one before.

@@ -3,6 +3,9 @@
 /// Template arguments longer than this are left out of a short name.
 const MAX_ARGUMENTS: usize = 24;
 
+/// Stands for the variable in what a runtime sends to a GPU for a reduction across teams.
+pub const LAUNCH_ENVIRONMENT: &str = "(launch environment)";
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Kernel {
     pub name: String,

@@ -10,6 +10,8 @@ pub const COUNTERS: &str = "OFFSCOPE_COUNTERS";
 pub const COUNTERS_KERNEL: &str = "OFFSCOPE_COUNTERS_KERNEL";
 /// The launches of each kernel that are counted.
 pub const COUNTERS_LAUNCHES: &str = "OFFSCOPE_COUNTERS_LAUNCHES";
+/// When set, the atomics and locks of kernels are examined.
+pub const ATOMICS: &str = "OFFSCOPE_ATOMICS";
 /// When set, CUPTI is left alone.
 pub const NO_CUDA: &str = "OFFSCOPE_NO_CUDA";
 /// When set, the contents of transfers are not hashed.

@@ -19,6 +19,7 @@
 //! | 11 counter | | symbol | metric, value as the bits of a double |
 //! | 12 reference | | | bytes, host address, 0, map type |
 //! | 13 hashing | | | |
+//! | 16 to 18 | | | see [`threads`](crate::threads) |
 
 use crate::event::{
     Allocation, Direction, Event, Expects, Extent, Geometry, Kernel, Kind, Lane, MapType, Mapping, Memory,
@@ -57,6 +58,9 @@ pub fn of(event: &Event) -> Shape {
         Kind::Wait => (9, 0, NameId::NONE, [0; 4]),
         Kind::Startup(stage) => (10, stage as u8, NameId::NONE, [0; 4]),
         Kind::Counter { kernel, metric, value } => (11, 0, kernel, [metric.0.into(), value.to_bits(), 0, 0]),
+        Kind::Sample(sample) => (16, sample.role as u8, sample.kernel, sample.words()),
+        Kind::Reduction(part) => (17, part.is_timed.into(), part.kernel, part.words()),
+        Kind::LockWaits(waits) => (18, waits.code(), waits.kernel, waits.words()),
     };
     let (queue, lane) = match event.lane {
         Lane::Thread(id) => (0, id),
@@ -112,7 +116,7 @@ pub fn event(shape: &Shape) -> Option<Event> {
         11 => Kind::Counter { kernel: name, metric: NameId(a as u32), value: f64::from_bits(b) },
         12 => Kind::Reference { bytes: Bytes(a), mapping },
         13 => Kind::Hashing,
-        _ => return None,
+        number => crate::threads::kind(number, code, name, [a, b, c, d])?,
     };
     let lane = (head >> 32) as u32;
     Some(Event {

@@ -182,7 +182,7 @@ fn join_construct(thread: &mut Thread, role: Role, cause: &mut Cause) -> Option<
         }
         (Role::Copy { .. }, Step::Launch) => {
             if thread.cuda.launch_data == NameId::NONE {
-                thread.cuda.launch_data = recorder::name("(launch environment)");
+                thread.cuda.launch_data = recorder::name(offscope_trace::names::LAUNCH_ENVIRONMENT);
             }
             cause.mapping.variable = thread.cuda.launch_data;
             false

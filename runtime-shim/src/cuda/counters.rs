@@ -7,6 +7,7 @@ use crate::os::manners::Unnoticed;
 use crate::{lifecycle, os, recorder};
 use cupti_sys::ffi::{CUpti_CallbackData, Handle};
 use cupti_sys::profiler::{self, Session};
+use offscope_trace::counters::{self, Wanted};
 use offscope_trace::definition::Unseen;
 use offscope_trace::event::Startup;
 use offscope_trace::names::kernel_matches;
@@ -14,7 +15,6 @@ use offscope_trace::settings;
 use offscope_trace::units::NameId;
 use rustc_hash::FxHashMap;
 use std::error::Error;
-use std::ops::RangeInclusive;
 use std::sync::{Mutex, MutexGuard};
 
 /// Metrics and their values. The first is the kernel's duration.
@@ -22,8 +22,7 @@ pub type Readings = Vec<(NameId, f64)>;
 
 pub struct Counters {
     metrics: Vec<String>,
-    kernel: String,
-    launches: RangeInclusive<u64>,
+    wanted: Wanted,
     /// By symbol, the launches so far. None for a kernel that is not counted.
     launched: Mutex<FxHashMap<String, Option<u64>>>,
     /// By context. None once counting has been given up for good.
@@ -48,14 +47,19 @@ pub struct Turn {
 
 impl Counters {
     pub fn if_wanted() -> Option<Self> {
-        let setting = |name| Some(lifecycle::variable(name)?.to_string_lossy().into_owned());
-        let metrics = settings::list(&setting(settings::COUNTERS)?);
-        let launches =
-            setting(settings::COUNTERS_LAUNCHES).map_or(Ok(1..=u64::MAX), |text| settings::launches(&text));
-        Some(Self {
+        let wanted = Wanted::from_environment()
+            .transpose()
+            .inspect_err(|error| complain(error))
+            .ok()?
+            .unwrap_or_default();
+        let mut metrics = counters::of_gpu(&wanted.list);
+        // A GPU tells of its atomics only through its counters.
+        if metrics.is_empty() && lifecycle::variable(settings::ATOMICS).is_some() {
+            metrics.push("default".into());
+        }
+        (!metrics.is_empty()).then(|| Self {
             metrics,
-            kernel: setting(settings::COUNTERS_KERNEL).unwrap_or_default(),
-            launches: launches.inspect_err(|error| complain(error)).ok()?,
+            wanted,
             launched: Mutex::default(),
             contexts: Mutex::new(Some(FxHashMap::default())),
         })
@@ -102,11 +106,11 @@ impl Counters {
         let count = launched.entry(symbol.to_owned()).or_insert_with(|| {
             // A collective's kernel waits for its peers, and would never end if it ran alone.
             let is_collective = kernel_matches(symbol, "nccl") || kernel_matches(symbol, "nvshmem");
-            (kernel_matches(symbol, &self.kernel) && !is_collective).then_some(0)
+            (self.wanted.takes_kernel(symbol) && !is_collective).then_some(0)
         });
         count.as_mut().is_some_and(|count| {
             *count += 1;
-            self.launches.contains(count)
+            self.wanted.launches.contains(count)
         })
     }
 

@@ -93,6 +93,12 @@ impl State {
         self.current().map(|call| &mut call.scope).filter(|scope| !devices::is_cpu(scope.device))
     }
 
+    /// The kernel that is about to be launched, if that is on a CPU.
+    pub fn kernel_on_cpu(&mut self) -> Option<crate::cpu::Identity> {
+        let &mut Call { scope: Scope { call, site, device, .. }, kernel, .. } = self.current()?;
+        devices::is_cpu(device).then_some(crate::cpu::Identity { call, site, device, kernel })
+    }
+
     pub fn abandon_calls(&mut self) {
         self.calls.iter_mut().for_each(|call| call.reading = None);
         self.depth = 0;
@@ -306,10 +312,11 @@ impl State {
         }
     }
 
+    /// Returns the launch's start and end.
     #[inline(always)]
-    pub fn end_launch(&mut self, writer: &mut Writer) {
+    pub fn end_launch(&mut self, writer: &mut Writer) -> Option<std::ops::Range<Nanos>> {
         let now = writer.now();
-        let Some(call) = self.calls.get_mut(self.depth.wrapping_sub(1)) else { return };
+        let call = self.calls.get_mut(self.depth.wrapping_sub(1))?;
         (call.scope.step, call.launched) = (Step::Running, true);
         if call.scope.delegated {
             call.record_rare(writer, call.operation_start, now, Kind::Submit(Expects::Kernel));
@@ -317,6 +324,7 @@ impl State {
             let kernel = call.kernel_event(timing(call.scope.device, &mut self.told_untimed));
             writer.record(&call.event(writer, call.operation_start, now, kernel));
         }
+        Some(call.operation_start..now)
     }
 
     #[cold]

@@ -10,6 +10,7 @@ mod calls;
 mod clauses;
 mod constructs;
 mod devices;
+pub mod inside;
 mod libraries;
 mod ompt;
 mod pending;

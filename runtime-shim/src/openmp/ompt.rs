@@ -1,7 +1,7 @@
 //! Our OMPT tool. The runtime takes only one, so we start any other, and pass its events on.
 
 use super::calls::{Action, DataOperation};
-use super::{devices, libraries};
+use super::{devices, inside, libraries};
 use crate::guard::guarded;
 use crate::os::manners::Unnoticed;
 use crate::os::{self, interpose};
@@ -195,6 +195,10 @@ callbacks! {
         // SAFETY: the runtime lends the image.
         guarded(|| unsafe { crate::images::load(on_host as *const u8, bytes) });
         thread::with(|thread| thread.openmp.image_loaded(DeviceId::openmp(number.into())));
+        if on_host != 0 && devices::is_cpu(DeviceId::openmp(number.into())) {
+            // SAFETY: the runtime has just loaded the image from these bytes.
+            guarded(|| inside::image_loaded(unsafe { std::slice::from_raw_parts(on_host as *const u8, bytes) }));
+        }
     }
 
     fn on_target[TARGET](kind: u32, endpoint: u32, number: i32, task: usize, target_task: usize, target: usize, code: usize) {
@@ -231,10 +235,13 @@ callbacks! {
     fn on_submit[SUBMIT](endpoint: u32, target: usize, id: usize, teams: u32) {
         thread::with(|thread| {
             if endpoint & BEGIN != 0 {
+                if inside::is_watching() {
+                    inside::begin_kernel(thread);
+                }
                 thread.openmp.begin_launch(&mut thread.writer);
             }
-            if endpoint & END != 0 {
-                thread.openmp.end_launch(&mut thread.writer);
+            if endpoint & END != 0 && let Some(time) = thread.openmp.end_launch(&mut thread.writer) && inside::is_watching() {
+                inside::end_kernel(thread, time);
             }
         });
     }

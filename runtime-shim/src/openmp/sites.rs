@@ -101,7 +101,7 @@ unsafe fn learn(origin: Origin) -> Known {
 }
 
 /// A function that ends by jumping to the runtime leaves its own caller's return address.
-fn calling_frame(return_address: usize) -> Option<Frame> {
+pub fn calling_frame(return_address: usize) -> Option<Frame> {
     let module = modules::containing(return_address)?;
     let callee =
         module.callee(return_address).and_then(|address| Some((modules::containing(address)?, address)));

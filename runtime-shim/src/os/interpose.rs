@@ -33,6 +33,11 @@ pub fn next(name: &CStr) -> Option<usize> {
     lookup(libc::RTLD_NEXT, name)
 }
 
+/// The first definition of `name` in the global scope.
+pub fn global(name: &CStr) -> Option<usize> {
+    lookup(libc::RTLD_DEFAULT, name)
+}
+
 /// The definition of `name` that the code at `caller` would have got without us. Where the
 /// caller was loaded with `RTLD_LOCAL`, only its own dependencies have it. Failing that, it is
 /// sought in any library whose file name begins with `library`.

@@ -3,6 +3,7 @@
 #[macro_use]
 pub mod interpose;
 
+pub mod images;
 pub mod manners;
 pub mod modules;
 pub mod stack;

@@ -45,6 +45,11 @@ impl Loaded {
         self.readable.iter().any(|segment| segment.contains(&address))
     }
 
+    /// The readable segment that holds an address.
+    pub fn segment(&self, address: usize) -> Option<Range<usize>> {
+        self.readable.iter().find(|segment| segment.contains(&address)).cloned()
+    }
+
     fn read<const N: usize>(&self, address: usize) -> Option<[u8; N]> {
         let inside = |segment: &Range<usize>| segment.contains(&address) && N <= segment.end - address;
         // SAFETY: the bytes lie in a readable segment of code that is running, and so is loaded.

@@ -106,6 +106,11 @@ pub fn compiled(kernel: NameId, facts: &offscope_trace::compiled::Facts) {
     with_store(|store| store.define(&Definition::Compiled(kernel, Box::new(facts.clone()))));
 }
 
+/// The text of a name. This searches them all.
+pub fn text_of(name: NameId) -> String {
+    with_store(|store| store.text_of(name))
+}
+
 pub fn site(site: Site) -> SiteId {
     with_store(|store| store.site(site))
 }

@@ -112,6 +112,10 @@ impl Store {
         id
     }
 
+    pub fn text_of(&self, name: NameId) -> String {
+        self.names.iter().find(|(_, id)| **id == name).map(|(text, _)| text.to_string()).unwrap_or_default()
+    }
+
     pub fn site(&mut self, mut site: Site) -> SiteId {
         if let Some(source) = &mut site.source {
             (source.file, source.function) = (within_limit(&source.file), within_limit(&source.function));
@@ -131,11 +135,17 @@ impl Store {
         }
         let id = ModuleId(self.modules.len() as u32 + 1);
         self.modules.insert(loaded.clone(), id);
+        let origin = crate::os::images::find(loaded).and_then(|image| image.origin.as_ref());
+        let (loaded, image) = origin.map_or((loaded, None), |(file, place)| (file, Some(place.clone())));
         let is_program = loaded.name.as_os_str().is_empty();
         let path = loaded.path();
         let stamp = FileStamp::of(if is_program { "/proc/self/exe".as_ref() } else { &path });
-        let module =
-            Module { path: path.to_string_lossy().into_owned(), build_id: loaded.build_id.clone(), stamp };
+        let module = Module {
+            path: path.to_string_lossy().into_owned(),
+            build_id: loaded.build_id.clone(),
+            stamp,
+            image,
+        };
         self.define(&Definition::Module(id, module));
         id
     }

@@ -5,8 +5,8 @@ use crate::{gpu, report, say, shim};
 use anyhow::{Context, Result, anyhow};
 use offscope_collector::report::text;
 use offscope_trace::folder::{self, Launch, Outcome};
-use offscope_trace::settings;
 use offscope_trace::units::Nanos;
+use offscope_trace::{counters, settings};
 use std::env;
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
@@ -22,7 +22,7 @@ pub struct Args {
     /// Print no report
     #[arg(short, long)]
     quiet: bool,
-    /// Read hardware counters on each NVIDIA kernel: the default set, or these CUPTI metrics
+    /// Read counters on each kernel: the default set, or these perf events and CUPTI metrics
     #[arg(long, value_name = "LIST", num_args = 0..=1, require_equals = true, default_missing_value = "default")]
     counters: Option<String>,
     /// Count only kernels whose name contains TEXT
@@ -31,8 +31,11 @@ pub struct Args {
     /// Count only these launches of each kernel: 5 for the first five, 3-10, or 3-
     #[arg(long, value_name = "RANGE", requires = "counters")]
     counters_launches: Option<String>,
+    /// Find contended atomics, false sharing and waiting for locks
+    #[arg(long)]
+    atomics: bool,
     /// Leave CUPTI to the program or to another tool
-    #[arg(long, conflicts_with = "counters")]
+    #[arg(long)]
     no_cuda: bool,
     /// Do not hash what is copied. Duplicates and round trips then go unnoticed
     #[arg(long)]
@@ -48,6 +51,9 @@ pub fn run(args: Args) -> Result<i32> {
     command.args(&args.command[1..]);
     choose_counters(&args, &mut command)?;
     shim::inject(&mut command)?;
+    if args.atomics {
+        command.env(settings::ATOMICS, "1");
+    }
     if args.no_cuda {
         command.env(settings::NO_CUDA, "1");
     }
@@ -139,8 +145,10 @@ fn choose_counters(args: &Args, command: &mut Command) -> Result<()> {
         settings::launches(range).map_err(|error| anyhow!(error))?;
         command.env(settings::COUNTERS_LAUNCHES, range);
     }
-    if metrics != ["default"] {
-        gpu::check_metrics(&metrics)?;
+    counters::check(&metrics).map_err(|error| anyhow!(error))?;
+    if metrics.iter().any(|metric| counters::is_gpu_metric(metric)) {
+        anyhow::ensure!(!args.no_cuda, "--counters names metrics of a GPU, which --no-cuda leaves unread");
+        gpu::check_metrics(&counters::of_gpu(&metrics))?;
     }
     command
         .env(settings::COUNTERS, list)
