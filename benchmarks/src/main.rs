@@ -4,14 +4,16 @@ mod gpu;
 mod host;
 mod inspect;
 mod measure;
+mod waste;
 
 fn main() {
     match std::env::args().nth(1).as_deref() {
         None | Some("host") => host::run(),
         Some("gpu") => gpu::run(),
         Some("inspect") => inspect::run(),
+        Some("waste") => waste::run(),
         Some(_) => {
-            eprintln!("usage: offscope-bench [host|gpu|inspect]");
+            eprintln!("usage: offscope-bench [host|gpu|inspect|waste]");
             std::process::exit(2);
         }
     }
