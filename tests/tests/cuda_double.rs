@@ -198,9 +198,11 @@ fn work_lies_between_launch_and_wait_on_a_wrong_clock() {
 fn a_program_with_its_own_subscriber_keeps_it() {
     let case = case();
     let program = build(&case, "gpu/subscriber.c", &["-l:libcupti.so.13"]);
-    for (when, fills, warning) in
-        [("before", Value::Null, "uses CUPTI itself"), ("after", json!(2), "traced only for the first")]
-    {
+    for (when, fills, warning) in [
+        ("before", Value::Null, "uses CUPTI itself"),
+        ("after", json!(2), "traced only for the first"),
+        ("lookup", json!(2), "traced only for the first"),
+    ] {
         let report = case.trace(&[&program, when]);
         assert_eq!((&report["totals"]["fills"]["count"], &report["complete"]), (&fills, &json!(false)));
         assert_warns(&report, warning);

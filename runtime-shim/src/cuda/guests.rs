@@ -11,11 +11,28 @@ use crate::os::{interpose, modules};
 use crate::{lifecycle, recorder};
 use offscope_trace::definition::Unseen;
 use std::ffi::CString;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 const CUPTI_ERROR_NOT_INITIALIZED: u32 = 15;
 
 static ARRIVED: AtomicBool = AtomicBool::new(false);
+
+/// The functions of the CUPTI that we use, whose symbols now stand for ours.
+static REDIRECTED: boxcar::Vec<(&str, usize)> = boxcar::Vec::new();
+
+/// A client that opens CUPTI and looks its functions up goes past the ones that we export.
+pub fn meet_lookups(library: &Path) {
+    let Ok(library) = CString::new(library.as_os_str().as_encoded_bytes()) else { return };
+    for (function, ours) in first_calls() {
+        let name = CString::new(function).unwrap_or_default();
+        // Noted first, since another thread may call ours at once.
+        if let Some(original) = interpose::within(&library, &name) {
+            REDIRECTED.push((function, original));
+            interpose::redirect(&library, &name, ours);
+        }
+    }
+}
 
 pub fn has_arrived() -> bool {
     ARRIVED.load(Ordering::Relaxed)
@@ -23,7 +40,10 @@ pub fn has_arrived() -> bool {
 
 fn make_way(function: &str, caller: usize) -> Option<usize> {
     let _unnoticed = Unnoticed::new();
-    let original = interpose::original(&CString::new(function).ok()?, caller, "libcupti")?;
+    let found = interpose::original(&CString::new(function).ok()?, caller, "libcupti");
+    let redirected =
+        || REDIRECTED.iter().find(|(_, (name, _))| *name == function).map(|(_, (_, address))| *address);
+    let original = found.filter(|address| !modules::is_ours(*address)).or_else(redirected)?;
     let from_cupti = modules::containing(caller).is_some_and(|module| module.contains(original));
     if !from_cupti && !ARRIVED.swap(true, Ordering::Relaxed) {
         guarded(|| {
@@ -42,7 +62,12 @@ fn make_way(function: &str, caller: usize) -> Option<usize> {
 }
 
 macro_rules! first_calls {
-    ($($name:ident),*) => {$(
+    ($($name:ident),*) => {
+        fn first_calls() -> impl Iterator<Item = (&'static str, usize)> {
+            [$((stringify!($name), $name as *const () as usize)),*].into_iter()
+        }
+
+        $(
         // None has more than four parameters, and all of those are integers.
         interpose! {
             fn $name[caller](a: usize, b: usize, c: usize, d: usize) -> u32 {
@@ -51,7 +76,8 @@ macro_rules! first_calls {
                 unsafe { call_at!(original, (a: usize, b: usize, c: usize, d: usize) -> u32) }
             }
         }
-    )*};
+        )*
+    };
 }
 
 first_calls!(

@@ -114,6 +114,7 @@ fn start() -> Result<(), Box<dyn Error>> {
         flushing: Mutex::new(()),
     });
     tracer.enable(subscriber).inspect_err(|_| tracer.withdraw())?;
+    guests::meet_lookups(&cupti.path);
 
     extern "C" fn at_exit() {
         guarded(|| get().map(Tracer::finish));

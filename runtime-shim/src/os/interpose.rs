@@ -2,6 +2,7 @@
 
 use super::modules;
 use std::ffi::{CStr, CString};
+use std::os::unix::fs::FileExt;
 
 /// Exports a function whose body also gets the address that it will return to.
 ///
@@ -59,6 +60,25 @@ pub fn within(library: &CStr, name: &CStr) -> Option<usize> {
         libc::dlerror();
         (!handle.is_null()).then(|| (lookup(handle, name), libc::dlclose(handle)).0)?
     }
+}
+
+/// Makes a loaded library's symbol stand for `replacement`, for those who ask `dlsym` for it by the
+/// library's own handle.
+pub fn redirect(library: &CStr, name: &CStr, replacement: usize) -> Option<()> {
+    const RTLD_DL_SYMENT: i32 = 1;
+    let original = within(library, name).filter(|address| !modules::is_ours(*address))?;
+    // SAFETY: on success the loader points to the symbol's name and entry, which last with the library.
+    let (entry, value) = unsafe {
+        let (mut found, mut entry) = (std::mem::zeroed(), std::ptr::null_mut());
+        libc::dladdr1(original as *const _, &mut found, &mut entry, RTLD_DL_SYMENT);
+        let entry =
+            entry.cast::<libc::Elf64_Sym>().as_ref().filter(|_| CStr::from_ptr(found.dli_sname) == name)?;
+        (&raw const entry.st_value, entry.st_value)
+    };
+    let value = value.wrapping_add(replacement.wrapping_sub(original) as u64);
+    // This writes to a read-only page without changing what it allows, which other threads rely on.
+    let memory = std::fs::File::options().write(true).open("/proc/self/mem").ok()?;
+    memory.write_all_at(&value.to_ne_bytes(), entry as u64).ok()
 }
 
 fn lookup(handle: *mut libc::c_void, name: &CStr) -> Option<usize> {

@@ -1,6 +1,8 @@
-// A program with a CUPTI client of its own, which it starts "before" or "after" the driver.
+// A program with a CUPTI client of its own, which it starts "before" or "after" the driver, or after
+// and by "lookup".
 #include <cuda.h>
 #include <cupti.h>
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,11 +21,13 @@ static void on_complete(CUcontext context, uint32_t stream, uint8_t *buffer, siz
   free(buffer);
 }
 
-static void subscribe(void) {
+#define FUNCTION(name) (library ? (typeof(&name))dlsym(library, #name) : name)
+
+static void subscribe(void *library) {
   CUpti_SubscriberHandle self;
-  if (cuptiSubscribe(&self, on_call, NULL) ||
+  if (FUNCTION(cuptiSubscribe)(&self, on_call, NULL) ||
       cuptiEnableCallback(1, self, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuMemsetD8_v2) ||
-      cuptiActivityRegisterCallbacks(on_request, on_complete) || cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMSET))
+      FUNCTION(cuptiActivityRegisterCallbacks)(on_request, on_complete) || FUNCTION(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_MEMSET))
     exit(1);
 }
 
@@ -31,10 +35,10 @@ int main(int argc, char **argv) {
   int before = !strcmp(argv[1], "before");
   CUcontext context;
   CUdeviceptr memory;
-  if (before) subscribe();
+  if (before) subscribe(NULL);
   if (cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context) || cuMemAlloc(&memory, 4096)) return 2;
   for (int i = 0; i < 5; i++) {
-    if (i == 2 && !before) subscribe();
+    if (i == 2 && !before) subscribe(strcmp(argv[1], "lookup") ? NULL : dlopen("libcupti.so.13", RTLD_LAZY));
     if (cuMemsetD8(memory, i, 4096) || cuCtxSynchronize()) return 3;
   }
   cuptiActivityFlushAll(1);
