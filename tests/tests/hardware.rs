@@ -135,7 +135,7 @@ on_gpu! {
     }
 
     fn a_program_with_its_own_subscriber() {
-        for (when, fills, warning) in [("before", Value::Null, "uses CUPTI itself"), ("after", json!(2), "traced only for the first")] {
+        for (when, fills, warning) in [("before", Value::Null, "uses CUPTI itself"), ("after", json!(2), "traced only for the first"), ("lookup", json!(2), "traced only for the first")] {
             let report = case().trace(&[&program("subscriber"), when]);
             assert_eq!(report["totals"]["fills"]["count"], fills);
             assert_warns(&report, warning);
