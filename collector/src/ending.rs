@@ -60,6 +60,10 @@ pub fn warnings(processes: &[Process], outcomes: &[Outcome]) -> Vec<String> {
     lines
 }
 
+pub fn left_out(path: &std::path::Path) -> String {
+    format!("{} was left out: it is empty or damaged", path.display())
+}
+
 pub fn lost(events: u64) -> String {
     format!("{} lost, so counts and times are lower bounds", counted(events, "event"))
 }

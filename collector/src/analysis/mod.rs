@@ -44,10 +44,7 @@ pub fn analyse_with(
     let mut analysis = Analysis { report, ..Analysis::default() };
     for path in &run.processes {
         let Some(process) = Process::open(run, path)? else {
-            analysis.lose(
-                Unseen::KernelsAndTransfers,
-                format!("{} was left out: it is empty or damaged", path.display()),
-            );
+            analysis.lose(Unseen::KernelsAndTransfers, ending::left_out(path));
             continue;
         };
         if let Some(sieve) = selection.sieve(&process, origin)? {

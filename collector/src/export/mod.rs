@@ -18,14 +18,15 @@ mod survey;
 pub(crate) mod timeline;
 mod tracks;
 
-use crate::Error;
 use crate::process::Process;
 use crate::run::Run;
 use crate::selection::{Selection, Sieve};
 use crate::symbols::Symbols;
+use crate::{Error, ending};
 use offscope_trace::units::Nanos;
 use std::io::Write;
 use std::ops::Range;
+use std::path::Path;
 use survey::{Density, Survey};
 
 /// Perfetto's web interface opens this many slices, and runs out of memory at about 25 million.
@@ -40,7 +41,9 @@ pub struct Export<'a> {
     selection: &'a Selection,
     origin: Nanos,
     density: Density,
-    surveys: Vec<Survey>,
+    surveys: Vec<(&'a Path, Sieve, Survey)>,
+    /// Says which processes could not be read.
+    pub warnings: Vec<String>,
 }
 
 impl<'a> Export<'a> {
@@ -51,11 +54,24 @@ impl<'a> Export<'a> {
         progress: &mut dyn FnMut(u64),
     ) -> Result<Self, Error> {
         let origin = selection.origin(run)?;
-        let mut export = Self { run, selection, origin, density: Density::default(), surveys: Vec::new() };
-        each_process(run, selection, origin, |process, sieve| {
-            export.surveys.push(Survey::of(process, sieve, origin, &mut export.density, progress)?);
-            Ok(())
-        })?;
+        let mut export = Self {
+            run,
+            selection,
+            origin,
+            density: Density::default(),
+            surveys: Vec::new(),
+            warnings: Vec::new(),
+        };
+        for path in &run.processes {
+            let Some(process) = Process::open(run, path)? else {
+                export.warnings.push(ending::left_out(path));
+                continue;
+            };
+            if let Some(sieve) = selection.sieve(&process, origin)? {
+                let survey = Survey::of(&process, &sieve, origin, &mut export.density, progress)?;
+                export.surveys.push((path, sieve, survey));
+            }
+        }
         Ok(export)
     }
 
@@ -70,39 +86,21 @@ impl<'a> Export<'a> {
     }
 
     pub fn write(self, out: impl Write + Send, progress: &mut dyn FnMut(u64)) -> Result<(), Error> {
-        let (mut symbols, mut ids, mut surveys) =
-            (Symbols::default(), tracks::Ids::default(), self.surveys.into_iter());
+        let (mut symbols, mut ids) = (Symbols::default(), tracks::Ids::default());
         sink::compress_to(out, |sink| {
-            each_process(self.run, self.selection, self.origin, |process, sieve| {
-                // A run that is still going on may have gained a process.
-                let survey = surveys.next().unwrap_or_default();
+            for (path, sieve, survey) in self.surveys {
+                let Some(process) = Process::open(self.run, path)? else { continue };
                 ids.sequences += 1;
                 let packets = packets::Packets::new(sink, ids.sequences, self.origin);
                 let canvas =
                     perfetto::Perfetto::new(&process.catalog, survey, &mut symbols, &mut ids, packets);
                 let shown = sieve.clip(process.began, process.ended);
                 let step = Nanos((shown.end - shown.start).0 / GAUGE_STEPS);
-                let mut timeline = timeline::Timeline::new(process, sieve, step, canvas);
-                let losses = process.scan(sieve, &mut timeline, progress)?;
+                let mut timeline = timeline::Timeline::new(&process, &sieve, step, canvas);
+                let losses = process.scan(&sieve, &mut timeline, progress)?;
                 timeline.finish(&losses).0.finish();
-                Ok(())
-            })
+            }
+            Ok(())
         })
     }
-}
-
-fn each_process(
-    run: &Run,
-    selection: &Selection,
-    origin: Nanos,
-    mut work: impl FnMut(&Process, &Sieve) -> Result<(), Error>,
-) -> Result<(), Error> {
-    for path in &run.processes {
-        if let Some(process) = Process::open(run, path)?
-            && let Some(sieve) = selection.sieve(&process, origin)?
-        {
-            work(&process, &sieve)?;
-        }
-    }
-    Ok(())
 }

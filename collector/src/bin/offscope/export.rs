@@ -61,6 +61,7 @@ pub fn export(args: &Args) -> Result<()> {
     let mut progress = Progress::new("sizing up the trace", run.bytes());
     let export = Export::survey(&run, &args.selection, &mut |bytes| progress.advance(bytes))?;
     drop(progress);
+    export.warnings.iter().for_each(|warning| say(warning));
     if export.slices() == 0 {
         say("nothing starts in the selected part, so the export has no slices");
     }
