@@ -20,6 +20,11 @@ impl<T> Backlog<T> {
         self.items.push(item);
     }
 
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.items.len()
+    }
+
     /// New items less kept ones. From zero up, the new pay for sorting the kept once more.
     pub fn credit(&self) -> isize {
         self.items.len() as isize - 2 * self.kept as isize

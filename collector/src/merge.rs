@@ -47,6 +47,17 @@ impl<'a> Merge<'a> {
         }
     }
 
+    /// A moment before which no event starts but those of the next piece.
+    pub fn horizon(&self) -> Nanos {
+        let Some((_, next)) = self.open.first_key_value() else { return Nanos(0) };
+        let others = [
+            next.earliest.last().copied(),
+            self.open.keys().nth(1).map(|(moment, _)| *moment),
+            self.trace.chunks.get(self.opened).map(|chunk| chunk.label.earliest),
+        ];
+        others.into_iter().flatten().min().unwrap_or(Nanos(u64::MAX))
+    }
+
     /// Visits the piece that [`Self::next_moment`] told of.
     #[inline]
     pub fn read_piece(&mut self, visit: impl FnMut(&Event)) {

@@ -28,6 +28,10 @@ pub trait Visitor {
     /// Every event that starts before this moment has been visited.
     fn complete_before(&mut self, _moment: Nanos) {}
 
+    /// Until further notice, the events that start before this moment come in the order in which
+    /// one writer recorded them.
+    fn alone_before(&mut self, _moment: Nanos) {}
+
     /// `selected` is false for an event that is left out only because it starts too early.
     fn visit(&mut self, event: &Event, selected: bool);
 }
@@ -75,6 +79,7 @@ impl<'a> Process<'a> {
         let (mut merge, mut told, mut unanswered) = (Merge::new(&self.trace), 0, [0i64; 3]);
         while let Some(moment) = merge.next_moment().map_err(failed)? {
             visitor.complete_before(moment);
+            visitor.alone_before(merge.horizon());
             merge.read_piece(|event| {
                 if let Kind::Submit(expects) = event.kind {
                     unanswered[expects as usize] += 1;

@@ -133,14 +133,17 @@ impl Sieve {
     }
 
     /// `None` for an event that is left out, and false for one that only starts too early.
-    #[inline]
+    #[inline(always)]
     pub fn judge(&self, event: &Event, catalog: &Catalog) -> Option<bool> {
+        let is_wanted = (self.devices.is_none() && self.kernels.is_none()) || self.wants(event, catalog);
+        (is_wanted && event.start < self.window.end).then_some(event.start >= self.window.start)
+    }
+
+    fn wants(&self, event: &Event, catalog: &Catalog) -> bool {
         let of_kernel = |kernels: &Kernels| {
             kernel_of(event).map_or(kernels.sites.contains(&event.site), |name| kernels.names.contains(&name))
         };
-        let is_wanted = (self.devices.is_none() || self.takes_device(catalog.device(event.device)))
-            && self.kernels.as_ref().is_none_or(of_kernel);
-        (is_wanted && event.start < self.window.end).then_some(event.start >= self.window.start)
+        self.takes_device(catalog.device(event.device)) && self.kernels.as_ref().is_none_or(of_kernel)
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use offscope_trace::definition::{FileStamp, Frame, Module, Site};
 use offscope_trace::names;
 use offscope_trace::units::{Nanos, SiteId};
 use rustc_hash::FxHashMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -38,7 +38,7 @@ const RUNTIME_FILES: [&str; 8] = [
 const RUNTIME_FUNCTIONS: [&str; 3] = ["cuda", "__cuda", "libcudart_static"];
 
 /// As much as is known of a place in the program.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Place {
     pub file: Option<String>,
     pub line: Option<u32>,

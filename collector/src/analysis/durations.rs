@@ -2,14 +2,34 @@
 
 use hdrhistogram::Histogram;
 use offscope_trace::units::Nanos;
+use serde::{Deserialize, Serialize};
 
 /// Up to this many are kept as they are. Beyond, quantiles are right to 1%.
 const EXACT: usize = 128;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(into = "Counts", from = "Counts")]
 pub struct Durations {
     few: Vec<u64>,
     many: Option<Box<Histogram<u64>>>,
+}
+
+/// The few, and each of the many with its number.
+type Counts = (Vec<u64>, Vec<(u64, u64)>);
+
+impl From<Durations> for Counts {
+    fn from(durations: Durations) -> Self {
+        let many = durations.many.iter().flat_map(|many| many.iter_recorded());
+        (durations.few, many.map(|step| (step.value_iterated_to(), step.count_at_value())).collect())
+    }
+}
+
+impl From<Counts> for Durations {
+    fn from((few, many): Counts) -> Self {
+        let mut durations = Self { few, many: None };
+        many.into_iter().for_each(|(duration, count)| record(durations.histogram(), duration, count));
+        durations
+    }
 }
 
 impl Durations {
@@ -18,7 +38,7 @@ impl Durations {
         if self.many.is_none() && self.few.len() < EXACT {
             self.few.push(duration.0);
         } else {
-            record(self.histogram(), duration.0);
+            record(self.histogram(), duration.0, 1);
         }
     }
 
@@ -43,15 +63,15 @@ impl Durations {
     fn histogram(&mut self) -> &mut Histogram<u64> {
         self.many.get_or_insert_with(|| {
             let mut many = Histogram::new(2).expect("two digits are allowed");
-            std::mem::take(&mut self.few).into_iter().for_each(|duration| record(&mut many, duration));
+            std::mem::take(&mut self.few).into_iter().for_each(|duration| record(&mut many, duration, 1));
             Box::new(many)
         })
     }
 }
 
 #[inline]
-fn record(histogram: &mut Histogram<u64>, duration: u64) {
-    histogram.record(duration.min(1 << 60)).expect("the histogram resizes itself");
+fn record(histogram: &mut Histogram<u64>, duration: u64, count: u64) {
+    histogram.record_n(duration.min(1 << 60), count).expect("the histogram resizes itself");
 }
 
 #[cfg(test)]
@@ -70,7 +90,7 @@ mod tests {
             for part in &parts {
                 let mut durations = Durations::default();
                 part.iter().for_each(|duration| durations.add(Nanos(*duration)));
-                all.merge(&durations);
+                all.merge(&Counts::from(durations).into());
             }
             let mut sorted = parts.concat();
             sorted.sort_unstable();

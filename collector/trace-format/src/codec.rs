@@ -86,8 +86,16 @@ impl Encoder {
         at
     }
 
+    /// A shape has a second slot, so that two which share their first do not keep displacing each other.
     #[cold]
-    fn introduce(&mut self, shape: Shape, slot: u8, out: &mut [u8; MAX_EVENT_BYTES]) -> usize {
+    fn introduce(&mut self, shape: Shape, first: u8, out: &mut [u8; MAX_EVENT_BYTES]) -> usize {
+        let second = slot_for(&shape.map(|word| word.swap_bytes()));
+        if self.shapes[usize::from(second)] == shape {
+            out[0] = second;
+            return 1;
+        }
+        // The time's lowest bit tosses a coin.
+        let slot = if self.shapes[usize::from(first)][0] == 0 || self.end & 1 == 0 { first } else { second };
         let family = usize::from(slot_for(&shape[..2]));
         let base = std::mem::replace(&mut self.similar[family], slot);
         let (mut mask, mut at) = (0, 4);

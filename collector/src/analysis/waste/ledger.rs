@@ -87,7 +87,7 @@ impl Verdict {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub struct Charge {
     pub clause: Clause,
     pub judgement: Judgement,
@@ -97,15 +97,21 @@ pub struct Charge {
     pub is_small: bool,
 }
 
-impl std::hash::Hash for Charge {
-    #[inline]
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        let word =
-            |clause: Clause| u64::from(clause.site.0) << 32 | u64::from(clause.variable.0 ^ clause.mark);
-        let partner = self.partner.map_or(0, |site| u64::from(site.0) + 1);
-        state.write_u64(word(self.clause));
-        state.write_u64(self.judgement.doubt.map_or(0, word));
-        state.write_u64(partner << 24 | u64::from(self.device.0) << 8 | self.judgement.verdict as u64);
+impl Charge {
+    /// All that tells it from another, in words that are quick to hash and to compare.
+    #[inline(always)]
+    fn key(&self) -> (u64, u64, u64, u64) {
+        let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
+        let (own, earlier) = (self.clause, self.judgement.doubt.unwrap_or_default());
+        let flags = [self.is_small, self.partner.is_some(), self.judgement.doubt.is_some()];
+        let flags =
+            flags.into_iter().fold(self.judgement.verdict as u32, |all, flag| all << 1 | u32::from(flag));
+        (
+            pair(own.site.0, own.variable.0),
+            pair(earlier.site.0, earlier.variable.0),
+            pair(own.mark, earlier.mark),
+            pair(self.partner.unwrap_or_default().0, flags << 16 | u32::from(self.device.0)),
+        )
     }
 }
 
@@ -124,7 +130,7 @@ pub enum Evidence {
 #[derive(Default)]
 pub struct Charges {
     pub all: Vec<(Charge, Sum)>,
-    numbers: FxHashMap<Charge, usize>,
+    numbers: FxHashMap<(u64, u64, u64, u64), usize>,
     evidence: FxHashSet<Evidence>,
 }
 
@@ -180,6 +186,7 @@ impl<'a> Ledger<'a> {
         }
     }
 
+    #[inline(always)]
     fn enter(
         &mut self,
         blamed: &Operation,
@@ -193,7 +200,7 @@ impl<'a> Ledger<'a> {
         let is_small = blamed.bytes < RESULT_BELOW;
         let charge = Charge { clause: blamed.clause(), judgement, device: blamed.device, partner, is_small };
         let Charges { all, numbers, .. } = &mut self.charges;
-        let number = *numbers.entry(charge).or_insert_with(|| {
+        let number = *numbers.entry(charge.key()).or_insert_with(|| {
             all.push((charge, Sum::default()));
             all.len() - 1
         });

@@ -27,6 +27,9 @@ use std::path::Path;
 pub(super) use summary::Summary;
 use table::Table;
 
+/// Waiting events that cost little to sort again.
+const FEW: usize = 16;
+
 /// Is told the particulars that a report only sums up, roughly in the order of time.
 pub trait Observer {
     /// What follows is of this process.
@@ -85,10 +88,17 @@ struct Model<'a> {
     catalog: &'a Catalog,
     sieve: &'a Sieve,
     backlog: Backlog<Event>,
+    horizon: Nanos,
     table: Table,
     ledger: Ledger<'a>,
     runs: runs::Runs,
     uncompared: u64,
+}
+
+/// A driver frees memory when the work that was queued before has finished.
+#[inline]
+fn takes_effect(event: &Event) -> Nanos {
+    if let Kind::Free { .. } = event.kind { event.end() } else { event.start }
 }
 
 impl Visitor for Model<'_> {
@@ -100,22 +110,35 @@ impl Visitor for Model<'_> {
         }
     }
 
+    fn alone_before(&mut self, moment: Nanos) {
+        self.horizon = moment;
+    }
+
     #[inline]
     fn visit(&mut self, event: &Event, _: bool) {
         use Kind::*;
         if let Allocation(_) | Free { .. } | Reference { .. } | Transfer(_) | Fill { .. } | Kernel(_) =
             event.kind
         {
-            self.backlog.push(*event);
+            // A thread's own operations are recorded in order, and need not wait unless others' overlap them.
+            let moment = takes_effect(event);
+            if moment < self.horizon && self.backlog.len() < FEW && matches!(event.lane, Lane::Thread(_)) {
+                if self.backlog.len() > 0 {
+                    self.release(moment + Nanos(1));
+                }
+                self.apply(event);
+            } else {
+                self.backlog.push(*event);
+            }
         }
     }
 }
 
 impl<'a> Model<'a> {
     fn new(catalog: &'a Catalog, sieve: &'a Sieve, ledger: Ledger<'a>) -> Self {
-        let (table, (backlog, runs, uncompared)) =
+        let (table, (backlog, horizon, runs, uncompared)) =
             (Table::new(catalog, sieve.window.clone()), Default::default());
-        Self { catalog, sieve, backlog, table, ledger, runs, uncompared }
+        Self { catalog, sieve, backlog, horizon, table, ledger, runs, uncompared }
     }
 
     fn finish(mut self, has_exited: bool) -> Account {
@@ -127,15 +150,12 @@ impl<'a> Model<'a> {
     }
 
     fn release(&mut self, moment: Nanos) {
-        // A driver frees memory when the work that was queued before has finished.
-        let takes_effect =
-            |event: &Event| if let Kind::Free { .. } = event.kind { event.end() } else { event.start };
         let mut backlog = std::mem::take(&mut self.backlog);
         backlog.release(moment, takes_effect, |_| ()).as_slice().iter().for_each(|event| self.apply(event));
         self.backlog = backlog;
     }
 
-    #[inline]
+    #[inline(never)]
     fn apply(&mut self, event: &Event) {
         let Self { table, ledger, .. } = self;
         let operation = Operation {
