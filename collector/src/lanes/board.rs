@@ -4,6 +4,7 @@ use super::label::Label;
 use super::lane::{Lane, Slice, SliceId};
 use super::series::Series;
 use offscope_trace::units::Nanos;
+use rustc_hash::FxHashMap;
 use std::ops::Range;
 
 pub enum Content {
@@ -27,6 +28,8 @@ pub struct Board {
     pub tracks: Vec<Track>,
     pub lanes: Vec<Lane>,
     pub labels: Vec<Label>,
+    /// By [`Label::data`], the lanes that have such slices.
+    lanes_of_data: FxHashMap<u64, Vec<u32>>,
 }
 
 impl Board {
@@ -75,6 +78,22 @@ impl Board {
         })
     }
 
+    /// The launch of some work. Threads stand above devices, so a launch has the lesser id.
+    pub fn cause(&self, id: SliceId) -> Option<SliceId> {
+        self.arrows(id).next().filter(|other| *other < id)
+    }
+
+    /// This board's slice for the allocation or transfer that is `slice` on the other.
+    pub fn twin(&self, other: &Self, slice: &Slice) -> Option<SliceId> {
+        let label = &other.labels[slice.label as usize];
+        self.lanes_of_data.get(&label.data?)?.iter().find_map(|&number| {
+            let lane = &self.lanes[number as usize];
+            let mut at_once = lane.starting_in(&(slice.start..slice.start + Nanos(1)));
+            let position = at_once.find(|at| self.labels[lane.label(*at) as usize].is_alike(label))?;
+            Some(SliceId { lane: number, position: position as u32 })
+        })
+    }
+
     /// A kernel's counters, by name.
     pub fn readings(&self, id: SliceId) -> impl Iterator<Item = (&str, f64)> {
         let lane = &self.lanes[id.lane as usize];
@@ -108,7 +127,11 @@ impl Board {
                 *range = range.start + lanes..range.end + lanes;
             }
         }
-        for lane in &mut other.lanes {
+        for (lane, number) in other.lanes.iter_mut().zip(lanes as u32..) {
+            for data in lane.labels().filter_map(|label| other.labels[label as usize].data) {
+                let having = self.lanes_of_data.entry(data).or_default();
+                having.extend((having.last() != Some(&number)).then_some(number));
+            }
             lane.track += tracks;
             lane.first_lane += lanes as u32;
             lane.relabel(|label| label + labels);

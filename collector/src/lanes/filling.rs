@@ -8,7 +8,7 @@ use super::series::Series;
 use crate::catalog::Catalog;
 use crate::export::arrows::{Arrows, Flow};
 use crate::export::rows::Row;
-use crate::export::slices::{Looks, What};
+use crate::export::slices::Looks;
 use crate::export::timeline::{self, Canvas};
 use crate::symbols::Symbols;
 use offscope_trace::event::Expects;
@@ -67,16 +67,14 @@ impl<'a> Filling<'a> {
         SliceId { lane, position: self.lanes[lane as usize].push(slice) }
     }
 
-    pub fn finish(mut self, looks: Looks, catalog: &Catalog, symbols: &mut Symbols) -> Board {
-        let launched: FxHashMap<_, _> = (looks.all.iter())
-            .filter_map(|look| match look.what {
-                What::Kernel { name, .. } | What::Fallback(name) => Some((look.site, name)),
-                _ => None,
-            })
-            .collect();
-        let labels =
-            looks.all.iter().map(|look| Label::of(look, launched.get(&look.site).copied(), catalog, symbols));
-        let mut board = Board { labels: labels.chain(self.warnings).collect(), ..Board::default() };
+    pub fn finish(
+        mut self,
+        looks: Looks,
+        (process, catalog): (usize, &Catalog),
+        symbols: &mut Symbols,
+    ) -> Board {
+        let mut board = Board::default();
+        board.labels = Label::all(&looks, (process, catalog), symbols).chain(self.warnings).collect();
 
         let metric_rows: Vec<_> = self.metrics.iter().map(|(row, _)| *row).collect();
         let mut series: FxHashMap<_, _> = self.gauges.into_iter().chain(self.metrics).collect();
@@ -99,10 +97,10 @@ impl<'a> Filling<'a> {
                 series.finish();
                 Content::Series(series)
             } else if let Some(lanes) = self.rows.get(&row) {
-                for &number in lanes {
+                for (level, &number) in lanes.iter().enumerate() {
                     moved_to[number as usize] = board.lanes.len() as u32;
                     let mut lane = std::mem::take(&mut self.lanes[number as usize]);
-                    lane.track = track;
+                    (lane.track, lane.level) = (track, level);
                     board.lanes.push(lane);
                 }
                 Content::Lanes(board.lanes.len() - lanes.len()..board.lanes.len())
@@ -119,7 +117,7 @@ impl<'a> Filling<'a> {
             lane.readings
                 .iter_mut()
                 .for_each(|(_, metric, _)| *metric = numbers[&metric_rows[*metric as usize]] as u32);
-            lane.finish();
+            lane.finish(|label| board.labels[label as usize].class);
         }
         board
     }

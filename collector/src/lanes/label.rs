@@ -1,12 +1,14 @@
 //! What many slices share, and which of the report's rows they belong to.
 
 use crate::catalog::Catalog;
-use crate::export::slices::{Description, Look, Value, What, describe};
+use crate::export::slices::{Description, Look, Looks, Value, What, describe};
 use crate::report;
 use crate::symbols::{Place, Symbols};
 use offscope_trace::event::Direction;
 use offscope_trace::names;
 use offscope_trace::units::NameId;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::hash::BuildHasher;
 
 /// What decides a slice's colour.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -43,6 +45,13 @@ impl Class {
     }
 }
 
+fn kernel_of(look: &Look) -> Option<NameId> {
+    match look.what {
+        What::Kernel { name, .. } | What::Fallback(name) => Some(name),
+        _ => None,
+    }
+}
+
 #[derive(Default)]
 pub struct Label {
     /// As the Perfetto export has it.
@@ -50,30 +59,49 @@ pub struct Label {
     pub class: Class,
     /// The slices' durations were not measured.
     pub is_untimed: bool,
+    /// On the memory map, the number of the report's finding that calls the slices wasted.
+    pub finding: Option<usize>,
+    /// For an allocation or a transfer, a hash of its process, site, device, variable and way, which is the same
+    /// on both boards.
+    pub(super) data: Option<u64>,
     kernel: Option<String>,
     api: Option<String>,
 }
 
 impl Label {
-    pub(super) fn of(
+    /// By look. `process` is its number among the run's files.
+    pub(super) fn all(
+        looks: &Looks,
+        process: (usize, &Catalog),
+        symbols: &mut Symbols,
+    ) -> impl Iterator<Item = Self> {
+        let launched: FxHashMap<_, _> =
+            looks.all.iter().filter_map(|look| Some((look.site, kernel_of(look)?))).collect();
+        looks.all.iter().map(move |look| {
+            Self::of(look, kernel_of(look).or(launched.get(&look.site).copied()), process, symbols)
+        })
+    }
+
+    fn of(
         look: &Look,
         launched: Option<NameId>,
-        catalog: &Catalog,
+        (process, catalog): (usize, &Catalog),
         symbols: &mut Symbols,
     ) -> Self {
-        let kernel = match look.what {
-            What::Kernel { name, .. } | What::Fallback(name) => catalog.name(name),
+        let data = match look.what {
+            What::Allocation { variable, .. } => Some((variable, None)),
+            What::Transfer { variable, direction, .. } => Some((variable, Some(direction))),
             _ => None,
-        };
-        let launched = match look.what {
-            What::Kernel { name, .. } | What::Fallback(name) => Some(name),
-            _ => launched,
         };
         Self {
             description: describe(look, launched, catalog, symbols),
             class: Class::of(&look.what),
             is_untimed: look.what.is_instant(),
-            kernel: kernel.map(|symbol| names::kernel(symbol).full_name),
+            finding: None,
+            data: data.map(|data| FxBuildHasher.hash_one((process, look.site, look.device, data))),
+            kernel: kernel_of(look)
+                .and_then(|name| catalog.name(name))
+                .map(|symbol| names::kernel(symbol).full_name),
             api: catalog.sites.get(&look.site).map(|site| site.api.clone()),
         }
     }
@@ -111,6 +139,22 @@ impl Label {
         [self.name(), &self.place().to_string(), self.kernel.as_deref().unwrap_or_default()]
             .iter()
             .any(|words| words.to_lowercase().contains(text))
+    }
+
+    /// Whether the two stand for the same allocations or transfers, each on its board.
+    pub fn is_alike(&self, other: &Self) -> bool {
+        self.data.is_some() && self.data == other.data
+    }
+
+    /// For a finding that names no single operations: those of its variable at its place, or its kernels.
+    pub fn is_of_finding(&self, finding: &report::Finding) -> bool {
+        let is_here = match finding.place.line {
+            Some(line) => (&self.place().file, self.place().line) == (&finding.place.file, Some(line)),
+            None => *self.place() == finding.place,
+        };
+        let is_data =
+            self.text("direction").is_some() && self.text("variable") == finding.variable.as_deref();
+        is_here && if finding.bytes.is_some() { is_data } else { self.class == Class::Kernel }
     }
 
     pub fn is_of_kernel(&self, row: &report::Kernel) -> bool {

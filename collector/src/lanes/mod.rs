@@ -11,15 +11,17 @@ mod overview;
 mod pyramid;
 mod questions;
 mod series;
+mod sketch;
 mod times;
 
 pub use crate::export::slices::{Description, Value};
 pub use board::{Board, Content, Track};
 pub use label::{Class, Label};
-pub use lane::{Lane, Slice, SliceId, Stroke};
+pub use lane::{Lane, Slice, SliceId};
 pub use overview::Overview;
 pub use questions::{Choice, Histogram, Matches, Total};
 pub use series::Series;
+pub use sketch::Stroke;
 
 use crate::Error;
 use crate::export::timeline::Timeline;
@@ -27,11 +29,14 @@ use crate::process::Process;
 use crate::report::units::{bytes, counted};
 use crate::run::Run;
 use crate::selection::Selection;
+use crate::sources::Sources;
 use crate::symbols::Symbols;
 use filling::Filling;
 use offscope_trace::reader::Ending;
 use offscope_trace::units::{Bytes, Nanos};
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// Up to this many events, counters keep every change. Beyond, they keep about as many samples as then.
@@ -41,11 +46,15 @@ const EVENT_BYTES: u64 = 16;
 /// Login nodes are shared.
 const MOST_WORKERS: usize = 8;
 
+pub type Files = BTreeMap<String, Vec<String>>;
+
 pub struct Index {
-    pub board: Board,
+    pub board: Arc<Board>,
     pub overview: Overview,
     /// The part of the run that is held, counted from the run's start.
     pub time: Range<Nanos>,
+    /// The lines of the source files that are at hand, by the names that places give them.
+    pub sources: Files,
     pub lost_events: u64,
     /// Some process has not ended, as far as the trace tells.
     pub is_open: bool,
@@ -85,40 +94,35 @@ impl Index {
             let workers: Vec<_> = workers.map(|_| scope.spawn(|| plan.work(progress))).collect();
             workers.into_iter().map(|worker| worker.join()).collect()
         });
-        let (mut shares, mut overview) = (Vec::new(), Overview::new(length));
+        let (mut shares, mut overview, mut sources) = (Vec::new(), Overview::new(length), Files::new());
         for result in results {
-            let (more, part) = result.unwrap_or_else(|reason| std::panic::resume_unwind(reason))?;
+            let (more, part, files) = result.unwrap_or_else(|reason| std::panic::resume_unwind(reason))?;
             shares.extend(more);
             overview.merge(&part);
+            sources.extend(files);
         }
         shares.sort_by_key(|share| share.order);
 
-        let mut index = Self {
-            board: Board::default(),
-            overview,
-            time: Range::default(),
-            lost_events: 0,
-            is_open: false,
-        };
+        let (mut board, mut lost_events, mut is_open) = (Board::default(), 0, false);
         for share in shares {
-            index.board.append(share.board);
-            index.lost_events += share.lost_events;
-            index.is_open |= share.is_open;
+            board.append(share.board);
+            lost_events += share.lost_events;
+            is_open |= share.is_open;
         }
-        let end = length.max(index.board.end());
-        index.time = selection.from.unwrap_or_default()..selection.to.map_or(end, |to| to.min(end));
-        Ok(index)
+        let end = length.max(board.end());
+        let time = selection.from.unwrap_or_default()..selection.to.map_or(end, |to| to.min(end));
+        Ok(Self { board: Arc::new(board), overview, time, sources, lost_events, is_open })
     }
 }
 
 impl Plan<'_> {
     /// Takes processes until none is left.
-    fn work(&self, progress: &(dyn Fn(u64) + Sync)) -> Result<(Vec<Share>, Overview), Error> {
+    fn work(&self, progress: &(dyn Fn(u64) + Sync)) -> Result<(Vec<Share>, Overview, Files), Error> {
         let (mut shares, mut overview, mut symbols) =
             (Vec::new(), Overview::new(self.length), Symbols::default());
         loop {
             let number = self.next_process.fetch_add(1, Ordering::Relaxed);
-            let Some(path) = self.run.processes.get(number) else { return Ok((shares, overview)) };
+            let Some(path) = self.run.processes.get(number) else { break };
             let Some(process) = Process::open(self.run, path)? else { continue };
             let Some(sieve) = self.selection.sieve(&process, self.origin)? else { continue };
             let step = self.step(&process, sieve.clip(process.began, process.ended));
@@ -128,11 +132,22 @@ impl Plan<'_> {
             let (filling, looks) = timeline.finish(&losses);
             shares.push(Share {
                 order: (process.catalog.process.rank, process.began, number),
-                board: filling.finish(looks, &process.catalog, &mut symbols),
+                board: filling.finish(looks, (number, &process.catalog), &mut symbols),
                 lost_events: losses.events,
                 is_open: process.trace.ending == Ending::Open && process.outcome.is_none(),
             });
         }
+        let (mut sources, mut files) = (Sources::default(), Files::new());
+        for file in shares
+            .iter()
+            .flat_map(|share| &share.board.labels)
+            .filter_map(|label| label.place().file.as_ref())
+        {
+            if !files.contains_key(file) {
+                files.extend(sources.lines(&mut symbols, file).map(|lines| (file.clone(), lines.to_vec())));
+            }
+        }
+        Ok((shares, overview, files))
     }
 
     /// The step of a process's counters, which gives it its share of the samples.

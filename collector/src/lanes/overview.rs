@@ -2,6 +2,7 @@
 
 use super::label::Class;
 use offscope_trace::units::Nanos;
+use std::ops::Range;
 
 const MOST_BINS: u64 = 4096;
 
@@ -9,7 +10,7 @@ pub struct Overview {
     /// The width of a bin is 2 to this power.
     shift: u32,
     /// For each bin, the time in each of [`Self::CLASSES`], summed over all tracks.
-    pub bins: Vec<[Nanos; 5]>,
+    bins: Vec<[Nanos; 5]>,
 }
 
 impl Overview {
@@ -21,8 +22,13 @@ impl Overview {
         Self { shift, bins: vec![Default::default(); (length.0 >> shift) as usize + 1] }
     }
 
-    pub fn bin_width(&self) -> Nanos {
-        Nanos(1 << self.shift)
+    /// For each class, its time as a share of that of the bins which `time` touches.
+    pub fn shares(&self, time: &Range<Nanos>) -> [f32; 5] {
+        let [first, last] =
+            [time.start, time.end].map(|time| ((time.0 >> self.shift) as usize).min(self.bins.len() - 1));
+        let bins = &self.bins[first..last.max(first + 1)];
+        let width = (bins.len() as u64) << self.shift;
+        std::array::from_fn(|class| bins.iter().map(|bin| bin[class]).sum::<Nanos>().0 as f32 / width as f32)
     }
 
     #[inline]

@@ -67,10 +67,16 @@ impl Histogram {
 /// The slices of a choice.
 pub struct Matches {
     pub count: u64,
-    /// Of those that were timed.
-    pub histogram: Option<Histogram>,
     /// The stretches of the run in which some start.
     pub spread: Vec<Range<Nanos>>,
+}
+
+impl Matches {
+    pub fn touch(&self, time: &Range<Nanos>) -> bool {
+        self.spread
+            .get(self.spread.partition_point(|part| part.end < time.start))
+            .is_some_and(|part| part.start < time.end)
+    }
 }
 
 impl Board {
@@ -92,35 +98,39 @@ impl Board {
         totals
     }
 
-    /// Of the slices that start within `time`.
-    pub fn matches(&self, choice: &Choice, time: &Range<Nanos>, heed: &dyn Fn()) -> Matches {
+    pub fn matches(&self, choice: &Choice, heed: &dyn Fn()) -> Matches {
         let part = Nanos(self.end().0 / SPREAD_BINS as u64 + 1);
         let (mut count, mut is_hit) = (0, vec![false; SPREAD_BINS]);
-        let (mut shortest, mut longest) = (Nanos(u64::MAX), Nanos(0));
-        let is_timed = self.choose(|label| !label.is_untimed);
-        self.each_of(choice, time, heed, |_, slice| {
+        self.each_of(choice, &(Nanos(0)..Nanos(u64::MAX)), heed, |_, slice| {
             count += 1;
             is_hit[(slice.start.0 / part.0) as usize] = true;
-            if is_timed.has(slice.label) {
-                (shortest, longest) = (shortest.min(slice.duration()), longest.max(slice.duration()));
-            }
-        });
-        let histogram = (shortest <= longest).then(|| {
-            let (counts, examples) = (vec![0; HISTOGRAM_BINS], vec![None; HISTOGRAM_BINS]);
-            let mut histogram = Histogram { shortest, longest, counts, examples };
-            let edges: Vec<_> = (1..HISTOGRAM_BINS).map(|bin| histogram.edge(bin)).collect();
-            self.each_of(choice, time, heed, |id, slice| {
-                if is_timed.has(slice.label) {
-                    let bin = edges.partition_point(|edge| *edge <= slice.duration());
-                    histogram.counts[bin] += 1;
-                    histogram.examples[bin].get_or_insert(id);
-                }
-            });
-            histogram
         });
         let hits = (0..).zip(is_hit).filter(|(_, is_hit)| *is_hit);
-        let spread = hits.map(|(bin, _)| Nanos(bin * part.0)..Nanos(bin * part.0) + part).collect();
-        Matches { count, histogram, spread }
+        Matches {
+            count,
+            spread: hits.map(|(bin, _)| Nanos(bin * part.0)..Nanos(bin * part.0) + part).collect(),
+        }
+    }
+
+    /// Of the slices that start within `time`, if there are any.
+    pub fn histogram(&self, choice: &Choice, time: &Range<Nanos>, heed: &dyn Fn()) -> Option<Histogram> {
+        let (mut shortest, mut longest) = (Nanos(u64::MAX), Nanos(0));
+        self.each_of(choice, time, heed, |_, slice| {
+            (shortest, longest) = (shortest.min(slice.duration()), longest.max(slice.duration()));
+        });
+        let (counts, examples) = (vec![0; HISTOGRAM_BINS], vec![None; HISTOGRAM_BINS]);
+        let mut histogram =
+            (shortest <= longest).then_some(Histogram { shortest, longest, counts, examples })?;
+        let edges: Vec<_> = (1..HISTOGRAM_BINS).map(|bin| histogram.edge(bin)).collect();
+        self.each_of(choice, time, heed, |id, slice| {
+            let bin = match shortest < longest {
+                true => edges.partition_point(|edge| *edge <= slice.duration()),
+                false => HISTOGRAM_BINS / 2,
+            };
+            histogram.counts[bin] += 1;
+            histogram.examples[bin].get_or_insert(id);
+        });
+        Some(histogram)
     }
 
     fn lanes_of(&self, choice: &Choice) -> impl Iterator<Item = (u32, &Lane)> {

@@ -80,10 +80,8 @@ impl Series {
         self.pyramid.walk(view, grain, &mut |part| match part {
             Part::Crowd(node) => add(node.start.max(view.start), Some(node.summary)),
             Part::Items(positions, node) => {
-                let is_short = node.length < 4e9;
                 for at in positions {
-                    let time =
-                        if is_short { self.times.get_near(at, node.start) } else { self.times.get(at) };
+                    let time = self.times.get_within(at, node);
                     if view.contains(&time) {
                         add(time, Some(Levels { peak: self.values[at], last: self.values[at] }));
                     }

@@ -1,5 +1,6 @@
 //! Rising moments, in four bytes each.
 
+use super::pyramid::Node;
 use offscope_trace::units::Nanos;
 
 #[derive(Default)]
@@ -25,10 +26,14 @@ impl Times {
         Nanos(u64::from(high) << 32 | u64::from(self.lows[at]))
     }
 
-    /// As [`Self::get`], and quicker, for a time less than four seconds after `near`.
+    /// As [`Self::get`], and quicker, for a time that lies within `node`.
     #[inline]
-    pub fn get_near(&self, at: usize, near: Nanos) -> Nanos {
-        near + Nanos(self.lows[at].wrapping_sub(near.0 as u32).into())
+    pub fn get_within<S>(&self, at: usize, node: &Node<S>) -> Nanos {
+        if node.length < 4e9 {
+            node.start + Nanos(self.lows[at].wrapping_sub(node.start.0 as u32).into())
+        } else {
+            self.get(at)
+        }
     }
 
     /// The number of times before `time`.

@@ -1,0 +1,186 @@
+//! Where the time went, and what to change.
+
+use crate::focus::Topic;
+use crate::palette::Palette;
+use crate::trace::Trace;
+use crate::widgets::{awaited, caption, known, line, scrolling, sentence, spaced, swatch, warning, wrapped};
+use egui::{
+    Align, FontId, Frame, Layout, Rect, RichText, Sense, Ui, UiBuilder, WidgetInfo, WidgetType, vec2,
+};
+use offscope_collector::lanes::Class;
+use offscope_collector::report::units::{count, duration, share};
+use offscope_collector::report::{Finding, Report};
+use offscope_trace::text::printable;
+use offscope_trace::units::Nanos;
+
+/// This many more are listed at a time.
+const PAGE: usize = 40;
+const MOST_WARNINGS: usize = 20;
+
+#[derive(Default)]
+pub struct List {
+    further_pages: usize,
+    /// The finding whose advice is shown. It outlasts the selection.
+    open: usize,
+}
+
+pub fn show(ui: &mut Ui, trace: &mut Trace) {
+    let Some(analysis) = awaited(ui, "Analysing", &trace.analysis) else {
+        ui.take_available_width();
+        return;
+    };
+    let report = &analysis.figures.report;
+    let selected = if let Some(Topic::Finding(number)) = trace.focus.topic() { Some(*number) } else { None };
+    let has_moved =
+        selected.is_some_and(|number| std::mem::replace(&mut trace.panels.findings.open, number) != number);
+    scrolling(ui, "findings", |ui| {
+        time(ui, report);
+        for text in report.warnings.iter().take(MOST_WARNINGS) {
+            ui.add_space(4.0);
+            warning(
+                ui,
+                &format!("{}.", if text.starts_with(['/', '.']) { text.clone() } else { sentence(text) }),
+            );
+        }
+        if report.warnings.len() > MOST_WARNINGS {
+            ui.weak("`offscope report` has further warnings.");
+        }
+        ui.add_space(12.0);
+        caption(ui, &format!("Findings: {}", count(report.findings.len() as u64)));
+        if let Some(saving) = report.avoidable_ns.filter(|saving| saving.0 > 0) {
+            let text = format!(
+                "{} can be avoided, {} of the run",
+                duration(saving),
+                share(saving, report.time.wall_ns)
+            );
+            wrapped(ui, RichText::new(text).size(16.0).strong());
+        } else if report.findings.is_empty() {
+            ui.weak("Nothing was found that is worth a change.");
+        }
+        let list = &trace.panels.findings;
+        let (listed, open) = (((list.further_pages + 1) * PAGE).max(list.open + 1), list.open);
+        for (number, finding) in report.findings.iter().enumerate().take(listed) {
+            let response = card(ui, finding, number == open, selected == Some(number));
+            if has_moved && number == open {
+                response.scroll_to_me(None);
+            }
+            response.clicked().then(|| trace.show_finding(number));
+        }
+        if report.findings.len() > listed && ui.button("Show more").clicked() {
+            trace.panels.findings.further_pages = listed / PAGE;
+        }
+    });
+}
+
+fn time(ui: &mut Ui, report: &Report) {
+    let (palette, time) = (Palette::of(ui.ctx()), &report.time);
+    let parts = [
+        ("Kernels", time.kernels_ns, palette.class(Class::Kernel)),
+        ("Transfers", time.transfers_ns, palette.class(Class::ToDevice)),
+        ("Allocation", time.allocation_ns, palette.class(Class::Allocation)),
+        ("Waiting, device idle", Some(time.waiting_ns), palette.class(Class::Wait)),
+        ("Rest of the runtime", Some(time.runtime_ns), palette.class(Class::Call)),
+        ("Unfinished calls", Some(time.unfinished_ns), palette.class(Class::Warning)),
+        ("Start-up", Some(time.startup_ns), palette.class(Class::Startup)),
+        ("Host code", Some(time.host_ns), palette.raised),
+    ];
+    caption(
+        ui,
+        if report.processes.len() > 1 { "Where the time went, all processes" } else { "Where the time went" },
+    );
+    let (bar, _) = ui.allocate_exact_size(vec2(ui.available_width(), 14.0), Sense::hover());
+    let mut left = bar.left();
+    ui.add_space(2.0);
+    for (name, spent, colour) in parts.into_iter().filter(|(_, spent, _)| *spent != Some(Nanos(0))) {
+        let width = bar.width() * spent.unwrap_or_default().0 as f32 / time.wall_ns.0.max(1) as f32;
+        ui.painter().rect_filled(Rect::from_x_y_ranges(left..=left + width, bar.y_range()), 0.0, colour);
+        left += width;
+        ui.spacing_mut().interact_size.y = 15.0;
+        ui.horizontal(|ui| {
+            swatch(ui, colour);
+            ui.label(name);
+            ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+                let part = ui.weak(spent.map_or(String::new(), |spent| share(spent, time.wall_ns)));
+                ui.add_space((48.0 - part.rect.width()).max(0.0));
+                ui.label(known(spent, duration));
+            });
+        });
+    }
+}
+
+fn card(ui: &mut Ui, finding: &Finding, is_open: bool, is_selected: bool) -> egui::Response {
+    let palette = Palette::of(ui.ctx());
+    let title = sentence(&spaced(finding.kind));
+    let card = ui.scope_builder(UiBuilder::new().sense(Sense::click()), |ui| {
+        let edge = if is_selected {
+            palette.accent
+        } else if ui.response().hovered() {
+            palette.weak
+        } else {
+            palette.raised
+        };
+        Frame::NONE
+            .fill(palette.raised)
+            .stroke((1.0, edge))
+            .corner_radius(6)
+            .inner_margin(vec2(10.0, 7.0))
+            .show(ui, |ui| {
+                ui.take_available_width();
+                ui.spacing_mut().item_spacing.y = 3.0;
+                ui.with_layout(Layout::right_to_left(Align::Min), |ui| {
+                    finding.cost_ns.inspect(|cost| {
+                        _ = ui.label(RichText::new(duration(*cost)).size(14.5).color(palette.warning))
+                    });
+                    ui.with_layout(Layout::left_to_right(Align::Min), |ui| {
+                        ui.add(egui::Label::new(RichText::new(&title).size(14.5).strong()).truncate());
+                    });
+                });
+                let subject = finding
+                    .variable
+                    .iter()
+                    .cloned()
+                    .chain([finding.place.to_string()])
+                    .collect::<Vec<_>>()
+                    .join("  ");
+                ui.label(line(ui, &subject, FontId::monospace(12.0), palette.accent, ui.available_width()));
+                if is_open {
+                    ui.add_space(3.0);
+                    wrapped(ui, format!("{}.", printable(&finding.summary)));
+                    if let Some(quoted) = &finding.source_line {
+                        Frame::NONE
+                            .fill(palette.canvas)
+                            .corner_radius(4)
+                            .inner_margin(6)
+                            .outer_margin(vec2(0.0, 3.0))
+                            .show(ui, |ui| {
+                                ui.take_available_width();
+                                wrapped(
+                                    ui,
+                                    RichText::new(printable(quoted)).font(FontId::monospace(11.0)).weak(),
+                                );
+                            });
+                    }
+                    ui.label(advice(ui, &finding.advice));
+                }
+            });
+    });
+    let name = || {
+        format!("{title} of {} at {}", finding.variable.as_deref().unwrap_or("the construct"), finding.place)
+    };
+    card.response.widget_info(|| WidgetInfo::labeled(WidgetType::Button, true, name()));
+    card.response.on_hover_cursor(egui::CursorIcon::PointingHand)
+}
+
+/// What stands between backticks is code.
+fn advice(ui: &Ui, text: &str) -> egui::text::LayoutJob {
+    let (palette, mut job) = (Palette::of(ui.ctx()), egui::text::LayoutJob::default());
+    let fonts = [(FontId::proportional(13.5), palette.strong), (FontId::monospace(12.0), palette.accent)];
+    for (part, (font, colour)) in printable(text).split('`').zip(fonts.iter().cycle()) {
+        job.append(
+            part,
+            0.0,
+            egui::TextFormat { valign: Align::Center, ..egui::TextFormat::simple(font.clone(), *colour) },
+        );
+    }
+    job
+}

@@ -1,0 +1,136 @@
+//! The report's tables of kernels and transfers, and beside them the selected row in full.
+
+use super::details::fact_of;
+use super::histogram;
+use crate::figures::{class_of, subject_of, way_of};
+use crate::focus::{Chart, Topic};
+use crate::trace::Trace;
+use crate::widgets::{beside, caption, facts, scrolling, spaced, wrapped};
+use egui::{RichText, Ui};
+use offscope_collector::export::compiled;
+use offscope_collector::lanes::{Class, Label};
+use offscope_collector::report::Kernel;
+use offscope_collector::report::units::{bytes, count, number};
+use offscope_trace::text::printable;
+use offscope_trace::units::Bytes;
+
+const SIDE: f32 = 0.34;
+
+pub fn kernels(ui: &mut Ui, trace: &mut Trace) {
+    let Some(figures) = trace.figures(ui) else { return };
+    let rows = &figures.report.kernels;
+    let selected = selected(trace, rows, Topic::kernel, Label::is_of_kernel);
+    if rows.is_empty() {
+        ui.weak("No kernel was seen.");
+        return;
+    }
+    side(ui, selected.map(|row| &rows[row]), |ui, kernel| {
+        title(ui, &format!("{} at {}", kernel.name, kernel.place));
+        let marks = [("median", kernel.median_ns), ("p99", kernel.p99_ns)];
+        histogram::show(
+            ui,
+            trace,
+            (Topic::kernel(kernel), |label: &Label| label.is_of_kernel(kernel)),
+            Class::Kernel,
+            &marks,
+        );
+        kernel_facts(ui, kernel);
+    });
+    if let Some(row) = trace.panels.kernels.show(ui, &figures.kernels, |row| Some(row) == selected) {
+        trace.set_subject(Topic::kernel(&rows[row]), |_, label| label.is_of_kernel(&rows[row]));
+        trace.show_source_of(&rows[row].place);
+    }
+}
+
+pub fn transfers(ui: &mut Ui, trace: &mut Trace) {
+    let Some(figures) = trace.figures(ui) else { return };
+    let rows = &figures.report.transfers;
+    let selected = selected(trace, rows, Topic::transfer, Label::is_of_transfer);
+    if rows.is_empty() {
+        ui.weak("No transfer was seen.");
+        return;
+    }
+    side(ui, selected.map(|row| &rows[row]), |ui, transfer| {
+        title(ui, &format!("{} {}", subject_of(transfer), way_of(transfer)));
+        histogram::show(
+            ui,
+            trace,
+            (Topic::transfer(transfer), |label: &Label| label.is_of_transfer(transfer)),
+            class_of(transfer),
+            &[],
+        );
+        let mean = Some(bytes(Bytes(transfer.bytes.0 / transfer.count.max(1))));
+        facts(
+            ui,
+            present([
+                ("Issued by", transfer.api.clone()),
+                ("Map type", transfer.map_type.clone()),
+                ("Mean size", mean),
+            ]),
+        );
+    });
+    if let Some(row) = trace.panels.transfers.show(ui, &figures.transfers, |row| Some(row) == selected) {
+        trace.set_subject(Topic::transfer(&rows[row]), |_, label| label.is_of_transfer(&rows[row]));
+        trace.show_source_of(&rows[row].place);
+    }
+}
+
+/// The row of the picked slice, or else the row that is the subject.
+fn selected<R>(
+    trace: &Trace,
+    rows: &[R],
+    topic: fn(&R) -> Topic,
+    holds: fn(&Label, &R) -> bool,
+) -> Option<usize> {
+    let pick = trace.focus.pick.and_then(|pick| trace.on_chart(pick, Chart::Timeline));
+    let of_pick =
+        pick.and_then(|pick| rows.iter().position(|row| holds(trace.index.board.label(pick.slice), row)));
+    of_pick
+        .or_else(|| trace.focus.topic().and_then(|wanted| rows.iter().position(|row| topic(row) == *wanted)))
+}
+
+fn side<R>(ui: &mut Ui, row: Option<&R>, contents: impl FnOnce(&mut Ui, &R)) {
+    beside(ui, "row", SIDE, |ui| {
+        scrolling(ui, "row", |ui| match row {
+            Some(row) => contents(ui, row),
+            None => _ = ui.weak("Click a row for its durations and facts, and to see it in the timeline."),
+        });
+    });
+}
+
+fn title(ui: &mut Ui, text: &str) {
+    wrapped(ui, RichText::new(printable(text)).size(15.0).strong());
+}
+
+fn present<const N: usize>(facts: [(&str, Option<String>); N]) -> impl Iterator<Item = (String, String)> {
+    facts.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)))
+}
+
+fn kernel_facts(ui: &mut Ui, kernel: &Kernel) {
+    let extent = |[x, y, z]: [u32; 3]| format!("{x} × {y} × {z}");
+    let launch = present([
+        ("Full name", Some(kernel.full_name.clone()).filter(|full| *full != kernel.name)),
+        ("On the host", (kernel.host_fallbacks > 0).then(|| count(kernel.host_fallbacks))),
+        ("Teams", kernel.teams.map(extent)),
+        ("Threads", kernel.threads.map(extent)),
+        ("Trip count", kernel.trip_count.map(count)),
+        ("Registers", kernel.registers.map(|registers| registers.to_string())),
+        ("Shared memory", kernel.shared_bytes.map(|size| bytes(Bytes(size.into())))),
+        (
+            "Bound by",
+            kernel
+                .verdict
+                .as_ref()
+                .map(|verdict| format!("{}: {}", spaced(verdict.bound_by), verdict.reason)),
+        ),
+    ]);
+    facts(ui, launch);
+    if let Some(image) = &kernel.compiled {
+        caption(ui, "From the device image");
+        facts(ui, compiled::arguments(image, kernel.registers.is_some()).iter().flatten().map(fact_of));
+    }
+    if !kernel.counters.is_empty() {
+        caption(ui, &format!("Counters, of {} counted", count(kernel.counted_launches)));
+        facts(ui, kernel.counters.iter().map(|(metric, value)| (metric.clone(), number(*value))));
+    }
+}
