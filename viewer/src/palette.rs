@@ -27,6 +27,7 @@ pub struct Palette {
     call: Color32,
     mapping: Color32,
     launch: Color32,
+    hashing: Color32,
 }
 
 const DARK: Palette = Palette {
@@ -45,6 +46,7 @@ const DARK: Palette = Palette {
     call: rgb(0x454f61),
     mapping: rgb(0x454f61),
     launch: rgb(0x9fe0c8),
+    hashing: rgb(0x2f3540),
 };
 
 const LIGHT: Palette = Palette {
@@ -63,6 +65,7 @@ const LIGHT: Palette = Palette {
     call: rgb(0xc3cbd9),
     mapping: rgb(0xc3cbd9),
     launch: rgb(0x0b5c4a),
+    hashing: rgb(0xe4e7ed),
 };
 
 impl Palette {
@@ -85,6 +88,7 @@ impl Palette {
             Class::Launch => self.launch,
             Class::Wait => rgb(0xf0e442),
             Class::Startup => rgb(0x8a8f98),
+            Class::Hashing => self.hashing,
             Class::Call => self.call,
             Class::Mapping => self.mapping,
             Class::Warning => rgb(0xd55e00),
@@ -107,6 +111,7 @@ pub fn name_of(class: Class) -> &'static str {
         Class::Launch => "launch",
         Class::Wait => "wait",
         Class::Startup => "start-up",
+        Class::Hashing => "hashing",
         Class::Call => "construct or call",
         Class::Mapping => "mapped",
         Class::Warning => "warning",

@@ -7,7 +7,7 @@ use crate::job::{Crew, Job, Latest};
 use crate::panels::{Panels, Tab};
 use crate::timeline::Timeline;
 use offscope_collector::analysis::analyse;
-use offscope_collector::lanes::{Board, Index, Label, Matches};
+use offscope_collector::lanes::{Board, Index, Label, Matches, analyse_and_map};
 use offscope_collector::run::Run;
 use offscope_collector::selection::Selection;
 use offscope_collector::symbols::Place;
@@ -54,8 +54,10 @@ impl Reading {
             let _ = rustix::process::nice(10);
             let run = Run::open(&for_analysis.dir)?;
             meter.expect(run.bytes());
-            let report = analyse(&run, &for_analysis.selection, &mut |bytes| meter.advance(bytes))?;
-            Ok(Analysis { figures: Arc::new(Figures::of(report)), memory: Arc::default(), has_waste: false })
+            let (report, memory) =
+                analyse_and_map(&run, &for_analysis.selection, &mut |bytes| meter.advance(bytes))?;
+            let has_waste = memory.labels.iter().any(|label| label.finding.is_some());
+            Ok(Analysis { figures: Arc::new(Figures::of(report)), memory: Arc::new(memory), has_waste })
         });
         Self { origin, index, analysis }
     }

@@ -17,6 +17,8 @@ pub enum Content {
 
 pub struct Track {
     pub name: String,
+    /// A figure to show beside the name.
+    pub note: String,
     /// The number of the track that heads it.
     pub parent: Option<usize>,
     pub content: Content,

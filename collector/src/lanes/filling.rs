@@ -108,7 +108,12 @@ impl<'a> Filling<'a> {
                 Content::Group
             };
             let parent = row.parent().map(|parent| numbers[&parent]);
-            board.tracks.push(Track { name: title(row, catalog), parent, content });
+            let note = if let Content::Series(series) = &content {
+                series.reading(series.peak())
+            } else {
+                String::new()
+            };
+            board.tracks.push(Track { name: title(row, catalog), note, parent, content });
         }
         let known = looks.all.len() as u32;
         for lane in &mut board.lanes {

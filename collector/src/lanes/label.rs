@@ -21,6 +21,8 @@ pub enum Class {
     Launch,
     Wait,
     Startup,
+    /// offscope's own work.
+    Hashing,
     #[default]
     Call,
     /// The life of a variable on a device.
@@ -38,6 +40,7 @@ impl Class {
             What::Allocation { .. } | What::Free => Self::Allocation,
             What::Submit(_) => Self::Launch,
             What::Wait => Self::Wait,
+            What::Hashing => Self::Hashing,
             What::Startup(_) => Self::Startup,
             What::Unfinished => Self::Warning,
             _ => Self::Call,
@@ -82,7 +85,7 @@ impl Label {
         })
     }
 
-    fn of(
+    pub(super) fn of(
         look: &Look,
         launched: Option<NameId>,
         (process, catalog): (usize, &Catalog),

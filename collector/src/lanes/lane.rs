@@ -85,14 +85,36 @@ impl Lane {
     #[inline]
     pub(super) fn push(&mut self, slice: Slice) -> u32 {
         let variant = self.variant((slice.label, slice.amount));
-        let duration = slice.duration().0.min(LONG.into()) as u32;
-        if duration == LONG {
-            self.long.insert(self.slices.len(), slice.duration());
-        }
         self.starts.push(slice.start);
-        self.slices.push((duration, variant));
-        self.end = slice.end;
+        self.slices.push((0, variant));
+        self.end = slice.start;
+        self.end_last(slice.end);
         self.slices.len() as u32 - 1
+    }
+
+    /// Gives the last slice, which has no length, its end.
+    #[inline]
+    pub(super) fn end_last(&mut self, end: Nanos) {
+        let (last, duration) = (self.slices.len() - 1, end - self.end);
+        self.slices[last].0 = duration.0.min(LONG.into()) as u32;
+        if self.slices[last].0 == LONG {
+            self.long.insert(last, duration);
+        }
+        self.end += duration;
+    }
+
+    /// The lane must not be finished.
+    #[inline]
+    pub(super) fn set_label(&mut self, at: usize, label: u32) {
+        self.slices[at].1 = self.variant((label, self.variants[self.slices[at].1 as usize].1));
+    }
+
+    /// The position of a slice with this start, which is likely one of the last.
+    #[inline]
+    pub(super) fn starting_at(&self, start: Nanos) -> Option<usize> {
+        let mut latest = (self.len().saturating_sub(2)..self.len()).rev();
+        let at = latest.find(|at| self.starts.get(*at) <= start).unwrap_or_else(|| self.starts.before(start));
+        (at < self.len() && self.starts.get(at) == start).then_some(at)
     }
 
     #[inline]

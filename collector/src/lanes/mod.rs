@@ -2,11 +2,13 @@
 //!
 //! The export's timeline is drawn, by `filling`, on a [`Board`] of tracks. A track has [`Lane`]s of
 //! slices or a [`Series`] of samples, each under a `pyramid` of summaries. `questions` walk the slices.
+//! The `memory` map is a second board, which the analysis fills.
 
 mod board;
 mod filling;
 mod label;
 mod lane;
+mod memory;
 mod overview;
 mod pyramid;
 mod questions;
@@ -18,6 +20,7 @@ pub use crate::export::slices::{Description, Value};
 pub use board::{Board, Content, Track};
 pub use label::{Class, Label};
 pub use lane::{Lane, Slice, SliceId};
+pub use memory::analyse_and_map;
 pub use overview::Overview;
 pub use questions::{Choice, Histogram, Matches, Total};
 pub use series::Series;

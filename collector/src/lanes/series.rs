@@ -2,7 +2,8 @@
 
 use super::pyramid::{Part, Pyramid, Summary};
 use super::times::Times;
-use offscope_trace::units::Nanos;
+use crate::report::units;
+use offscope_trace::units::{Bytes, Nanos};
 use std::ops::Range;
 
 #[derive(Clone, Copy)]
@@ -24,7 +25,7 @@ pub struct Series {
     values: Vec<f32>,
     pyramid: Pyramid<Levels>,
     /// `B`, `B/s`, or empty.
-    pub unit: &'static str,
+    unit: &'static str,
     /// Changes closer together than this were kept as their peak.
     pub step: Nanos,
 }
@@ -44,6 +45,15 @@ impl Series {
         let time = |at| self.times.get(at)..self.times.get(at);
         let levels = |at| Levels { peak: self.values[at], last: self.values[at] };
         self.pyramid = Pyramid::of(self.values.len(), time, levels);
+    }
+
+    /// A value, with its unit.
+    pub fn reading(&self, value: f32) -> String {
+        match self.unit {
+            "B" => units::bytes(Bytes(value as u64)),
+            "B/s" => units::rate(value.into()),
+            _ => units::number(value.into()),
+        }
     }
 
     pub fn peak(&self) -> f32 {

@@ -49,7 +49,7 @@ pub fn show(ui: &mut Ui, trace: &mut Trace) {
         caption(ui, &format!("Findings: {}", count(report.findings.len() as u64)));
         if let Some(saving) = report.avoidable_ns.filter(|saving| saving.0 > 0) {
             let text = format!(
-                "{} can be avoided, {} of the run",
+                "About {} can be avoided, {} of the run",
                 duration(saving),
                 share(saving, report.time.wall_ns)
             );
@@ -81,8 +81,9 @@ fn time(ui: &mut Ui, report: &Report) {
         ("Waiting, device idle", Some(time.waiting_ns), palette.class(Class::Wait)),
         ("Rest of the runtime", Some(time.runtime_ns), palette.class(Class::Call)),
         ("Unfinished calls", Some(time.unfinished_ns), palette.class(Class::Warning)),
+        ("offscope's hashing", Some(time.hashing_ns), palette.class(Class::Hashing)),
         ("Start-up", Some(time.startup_ns), palette.class(Class::Startup)),
-        ("Host code", Some(time.host_ns), palette.raised),
+        ("Host code", Some(time.host_ns), palette.counter),
     ];
     caption(
         ui,

@@ -76,7 +76,9 @@ fn facts_of(report: &Report) -> Vec<(String, String)> {
             String::new()
         };
         let busy = known(device.busy_ns.zip(device.idle_ns), |(busy, idle)| share(busy, busy + idle));
-        (format!("Device {}{whose}", device.number), format!("{}, busy {busy}", device.name))
+        let peak =
+            device.peak_bytes.map_or(String::new(), |peak| format!(", at most {} in use", bytes(peak)));
+        (format!("Device {}{whose}", device.number), format!("{}, busy {busy}{peak}", device.name))
     }));
     if report.processes.len() > LISTED {
         rows.push((

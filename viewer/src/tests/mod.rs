@@ -1,6 +1,7 @@
 //! Each test drives the window as a user would, on a real program's trace, and reads what is painted.
 
 mod files;
+mod findings;
 mod moving;
 mod screen;
 mod selecting;

@@ -1,7 +1,6 @@
 //! The column of the tracks' names, with their pins, and the filter above it.
 
 use super::outline::{Outline, Request};
-use super::slices::reading;
 use super::stage::{Shown, Stage};
 use crate::palette::Palette;
 use crate::widgets::line;
@@ -59,7 +58,8 @@ fn name(ui: &Ui, stage: &Stage, shown: &Shown, column: Rect) -> Option<Request> 
     painter.hline(rect.x_range(), rect.bottom() - 0.5, (1.0, palette.line.gamma_multiply(0.6)));
 
     // The name of a tall track stays in sight.
-    let y = (rect.top().max(clip.top()) + 12.5).min(rect.bottom() - 12.0);
+    let y = (rect.top().max(clip.top()) + (rect.height() / 2.0).min(shown.line.level_height / 2.0 + 3.0))
+        .min(rect.bottom() - 12.0);
     let depth = if shown.is_in_pins { 0 } else { board.lineage(number).count() - 1 };
     let left = rect.left() + 22.0 + 10.0 * depth as f32;
     if let Some(is_collapsed) = shown.line.is_collapsed {
@@ -74,12 +74,9 @@ fn name(ui: &Ui, stage: &Stage, shown: &Shown, column: Rect) -> Option<Request> 
     }
     let has_pin = !is_group && (is_pointed || shown.line.is_pinned);
     let mut right = rect.right() - if has_pin { 24.0 } else { 6.0 };
-    if let Content::Series(series) = &track.content
-        && !has_pin
-    {
-        let peak = reading(series, series.peak());
+    if !track.note.is_empty() && !has_pin {
         right = painter
-            .text(pos2(right, y), Align2::RIGHT_CENTER, peak, FontId::proportional(11.0), palette.weak)
+            .text(pos2(right, y), Align2::RIGHT_CENTER, &track.note, FontId::proportional(11.0), palette.weak)
             .left()
             - 4.0;
     }

@@ -7,6 +7,8 @@ use std::collections::BTreeSet;
 const GROUP_HEIGHT: f32 = 24.0;
 const SERIES_HEIGHT: f32 = 32.0;
 const LEVEL_HEIGHT: f32 = 21.0;
+/// Of a variable's life, which has room for transfers on it.
+const LIFE_HEIGHT: f32 = 29.0;
 /// A track with many levels has thin ones, without names.
 const MANY_LEVELS: usize = 8;
 const THIN_LEVEL_HEIGHT: f32 = 11.0;
@@ -154,14 +156,18 @@ impl Outline {
                     line.lanes = stand_in(board, track).map_or(0..0, |lane| lane..lane + 1)
                 }
                 Content::Group => {}
-                Content::Series(_) => (line.height, line.is_collapsed) = (SERIES_HEIGHT, None),
+                Content::Series(_) => {
+                    (line.height, line.level_height, line.is_collapsed) = (SERIES_HEIGHT, SERIES_HEIGHT, None)
+                }
                 Content::Lanes(lanes) => {
                     let all = board.lanes[lanes.clone()].last().map_or(1, |lane| lane.level + 1);
                     let levels = if is_collapsed { 1 } else { all };
                     line.lanes = lanes.start
                         ..lanes.start
                             + board.lanes[lanes.clone()].partition_point(|lane| lane.level < levels);
-                    line.level_height = if levels > MANY_LEVELS { THIN_LEVEL_HEIGHT } else { LEVEL_HEIGHT };
+                    let usual =
+                        if self.classes.contains(&Class::Mapping) { LIFE_HEIGHT } else { LEVEL_HEIGHT };
+                    line.level_height = if levels > MANY_LEVELS { THIN_LEVEL_HEIGHT } else { usual };
                     line.height = levels as f32 * line.level_height + 2.0 * PADDING;
                     line.is_collapsed = line.is_collapsed.filter(|_| all > 1);
                 }

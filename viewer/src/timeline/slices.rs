@@ -8,7 +8,7 @@ use egui::{Align2, Color32, FontId, Galley, Mesh, Painter, Rangef, Rect, Sense, 
 use offscope_collector::lanes::{Board, Choice, Class, Matches, Series, Slice, Stroke};
 use offscope_collector::report::units;
 use offscope_trace::text::printable;
-use offscope_trace::units::{Bytes, Nanos};
+use offscope_trace::units::Nanos;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -18,7 +18,7 @@ const COLUMN: f32 = 2.0;
 const NARROWEST_NAME: f32 = 30.0;
 const LONGEST_NAME: usize = 200;
 /// What is left of the colour of a slice that is not of the subject.
-const FADED: f32 = 0.3;
+const FADED: f32 = 0.38;
 const STRIPE: f32 = 7.0;
 const WASTE_HEIGHT: f32 = 3.0;
 
@@ -142,7 +142,9 @@ impl<'a> Brush<'a> {
                 mesh.add_colored_rect(rect, colour);
                 if self.is_wasted(&slice) {
                     underline(&mut mesh, xs, band, self.shade(palette.waste, is_faded, 1.0));
-                    wasted.extend((xs.span() > STRIPE && !is_faded).then_some(rect));
+                    wasted.extend(
+                        (xs.span() > STRIPE && !is_faded && label.class != Class::Mapping).then_some(rect),
+                    );
                 }
                 if xs.span() >= NARROWEST_NAME && band.span() >= 13.0 && label.class != Class::Mapping {
                     named.push((rect, slice.label, colour));
@@ -210,14 +212,6 @@ impl<'a> Brush<'a> {
                 palette.text,
             );
         }
-    }
-}
-
-pub fn reading(series: &Series, value: f32) -> String {
-    match series.unit {
-        "B" => units::bytes(Bytes(value as u64)),
-        "B/s" => units::rate(value.into()),
-        _ => units::number(value.into()),
     }
 }
 

@@ -98,7 +98,7 @@ impl<'a> Stage<'a> {
         let level = if is_own { self.board.lanes[lane].level } else { 0 };
         let top = top + PADDING + level as f32 * line.level_height;
         let band = Rangef::new(top, top + line.level_height - 1.0);
-        if self.board.lanes[lane].is_overlay { band.shrink((line.level_height / 7.0).floor()) } else { band }
+        if self.board.lanes[lane].is_overlay { band.shrink((line.level_height / 5.5).floor()) } else { band }
     }
 
     /// The lanes of a track that are in sight, each with its top and bottom.

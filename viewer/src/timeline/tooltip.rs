@@ -1,6 +1,5 @@
 //! What is under the pointer.
 
-use super::slices::reading;
 use super::stage::{Pointed, Stage};
 use crate::focus::Pick;
 use crate::panels::{finding_about, slice_heading, summary_of_slice};
@@ -35,7 +34,7 @@ pub fn show(response: &Response, stage: &Stage, pointed: &Pointed) {
         if let Some(value) = peak {
             tooltip().show(|ui| {
                 ui.set_max_width(420.0);
-                ui.strong(printable(&format!("{}: {}", track.name, reading(series, value))));
+                ui.strong(printable(&format!("{}: {}", track.name, series.reading(value))));
                 ui.weak(format!("at {}", moment(pointed.time, grain)));
             });
         }
