@@ -4,6 +4,7 @@ mod gpu;
 mod host;
 mod inspect;
 mod measure;
+mod viewer;
 mod waste;
 
 fn main() {
@@ -12,8 +13,9 @@ fn main() {
         Some("gpu") => gpu::run(),
         Some("inspect") => inspect::run(),
         Some("waste") => waste::run(),
+        Some("viewer") => viewer::run(),
         Some(_) => {
-            eprintln!("usage: offscope-bench [host|gpu|inspect|waste]");
+            eprintln!("usage: offscope-bench [host|gpu|inspect|waste|viewer]");
             std::process::exit(2);
         }
     }

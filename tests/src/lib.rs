@@ -2,6 +2,7 @@
 
 pub mod case;
 pub mod compile;
+pub mod display;
 pub mod examples;
 pub mod json;
 pub mod oracle;

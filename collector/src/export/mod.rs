@@ -5,7 +5,8 @@
 //! Nothing is kept but what can still overlap. The viewer's [`crate::lanes`] come from the same timeline.
 
 pub(crate) mod arrows;
-mod compiled;
+pub mod compiled;
+mod destination;
 mod gauge;
 pub(crate) mod inside;
 mod packets;
@@ -17,6 +18,8 @@ pub(crate) mod slices;
 mod survey;
 pub(crate) mod timeline;
 mod tracks;
+
+pub use destination::Destination;
 
 use crate::process::Process;
 use crate::run::Run;

@@ -36,7 +36,8 @@ pub trait Observer {
     fn begin(&mut self, _path: &Path, _catalog: &Catalog) {}
 
     /// Each allocation, free, reference, transfer, fill and kernel, before any charge against it.
-    fn event(&mut self, _event: &Event, _is_selected: bool) {}
+    /// `device` is the one id of the event's.
+    fn event(&mut self, _event: &Event, _device: DeviceId, _is_selected: bool) {}
 
     /// `charge` indexes the list that comes with the report, which names its finding if it has one.
     fn wasted(&mut self, _operation: &Operation, _charge: usize) {}
@@ -170,7 +171,7 @@ impl<'a> Model<'a> {
             is_timed: true,
             is_selected: self.sieve.judge(event, self.catalog) == Some(true),
         };
-        ledger.observer.event(event, operation.is_selected);
+        ledger.observer.event(event, operation.device, operation.is_selected);
         match &event.kind {
             Kind::Allocation(allocation) => {
                 let (bytes, variable) = (allocation.bytes, allocation.mapping.variable);

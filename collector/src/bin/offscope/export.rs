@@ -4,11 +4,10 @@ use crate::progress::Progress;
 use crate::say;
 use anyhow::{Context, Result, ensure};
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
-use offscope_collector::export::{Export, MOST_SLICES};
+use offscope_collector::export::{Destination, Export, MOST_SLICES};
 use offscope_collector::report::units::count;
 use offscope_collector::run::Run;
 use offscope_collector::selection::Selection;
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 
@@ -39,24 +38,8 @@ pub fn export(args: &Args) -> Result<()> {
         args.dir.display()
     );
     let failed = || format!("cannot write {}", args.output.display());
-    let output =
-        args.output.canonicalize().or_else(|_| std::path::absolute(&args.output)).with_context(failed)?;
-    ensure!(
-        (output.is_file() || output.symlink_metadata().is_err())
-            && !output.as_os_str().as_encoded_bytes().ends_with(b"/"),
-        "{}: it is not a plain file",
-        failed()
-    );
-    ensure!(!run.holds(&output), "{}: it is part of the trace", failed());
-    let folder = output.parent().with_context(failed)?;
-    let partial = tempfile::Builder::new()
-        .prefix("offscope-")
-        .suffix(".partial")
-        .permissions(PermissionsExt::from_mode(0o666))
-        .tempfile_in(folder)
-        .with_context(failed)?;
-
-    remove_on_signal(partial.path().to_owned())?;
+    let destination = Destination::new(&run, &args.output).with_context(failed)?;
+    remove_on_signal(destination.partial_path().to_owned())?;
 
     let mut progress = Progress::new("sizing up the trace", run.bytes());
     let export = Export::survey(&run, &args.selection, &mut |bytes| progress.advance(bytes))?;
@@ -75,10 +58,8 @@ pub fn export(args: &Args) -> Result<()> {
     }
 
     let mut progress = Progress::new("exporting", run.bytes());
-    export.write(partial.as_file(), &mut |bytes| progress.advance(bytes)).with_context(failed)?;
-    partial.as_file().sync_all().with_context(failed)?;
-    partial.persist(&output).map_err(|failure| failure.error).with_context(failed)?;
-    Ok(())
+    export.write(destination.file(), &mut |bytes| progress.advance(bytes)).with_context(failed)?;
+    destination.keep().with_context(failed)
 }
 
 /// An interrupted export leaves no file. Signals that are ignored, as under `nohup`, stay so.
