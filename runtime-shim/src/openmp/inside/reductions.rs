@@ -8,6 +8,8 @@ use super::image::{self, Hook};
 use super::{Frame, Key, Part};
 use crate::clock::Clock;
 use crate::cpu;
+use crate::guard::lock;
+use crate::lifecycle::PerProcess;
 use crate::openmp::abi::{self, Ident};
 use crate::os::manners::Unnoticed;
 use crate::os::{self, images, modules};
@@ -18,6 +20,7 @@ use offscope_trace::threads::Role;
 use offscope_trace::units::{Nanos, SiteId};
 use rustc_hash::FxHashMap;
 use std::cell::Cell;
+use std::sync::Mutex;
 
 const WITH_ATOMICS: i32 = 2;
 
@@ -296,10 +299,12 @@ unsafe fn learn(
         (None, ..) if has_region && !has_several_loops => (Owner::Region, None),
         (None, ..) => (Owner::Unknown, None),
     };
-    // The module tells where the source file lies. Both levels of a combined construct must get one site.
-    let frames = modules::containing(combiner)
-        .filter(|_| source.is_some())
-        .map(|module| recorder::frame(&module, module.base, false));
-    let site = recorder::site(Site { api: "reduction".into(), source, frames: frames.into_iter().collect() });
+    // Both levels of a combined construct get one site. Its frame tells where the source file lies.
+    static SITES: PerProcess<Mutex<FxHashMap<Option<Source>, SiteId>>> = PerProcess::new();
+    let module = modules::containing(combiner).filter(|_| source.is_some());
+    let site = *lock(SITES.get_or_init(Mutex::default)).entry(source.clone()).or_insert_with(|| {
+        let frames = module.iter().map(|module| recorder::frame(module, combiner, false)).collect();
+        recorder::site(Site { api: "reduction".into(), source, frames })
+    });
     Directive { site, owner }
 }

@@ -1,0 +1,36 @@
+// Threads wait for a critical section and for a lock, and write how long they did to `waited`.
+// Other locks are each thread's own.
+#include "busy.h"
+
+int main(void) {
+  double waited[2] = {0};
+  omp_lock_t locks[3];
+#pragma omp target parallel map(tofrom: waited) map(alloc: locks) // @kernel
+  {
+#pragma omp single
+    for (int i = 0; i < 3; i++) omp_init_lock(locks + i);
+    for (int i = 0; i < 5; i++) {
+#pragma omp barrier
+      double start = omp_get_wtime();
+#pragma omp critical // @critical
+      waited[0] += omp_get_wtime() - start, usleep(10000);
+    }
+    for (int i = 0; i < 3; i++) {
+#pragma omp barrier
+      double start = omp_get_wtime();
+      omp_set_lock(locks + 2); // @lock
+      waited[1] += omp_get_wtime() - start, usleep(30000);
+      omp_unset_lock(locks + 2);
+    }
+  }
+#pragma omp target parallel map(alloc: locks)
+  {
+    omp_lock_t *own = locks + THREAD;
+    omp_init_lock(own);
+    FOR_SECONDS(0.15) {
+      omp_set_lock(own); // @own
+      omp_unset_lock(own);
+    }
+  }
+  fprintf(fopen("waited", "w"), "[%.0f, %.0f]", 1e9 * waited[0], 1e9 * waited[1]);
+}
