@@ -10,11 +10,13 @@ const ROUNDS: usize = 7;
 pub fn run() {
     let built = Case::default();
     let build = |flag, name| {
-        let program = compile(Compiler::Llvm22, "benchmarks/programs/inside.c", &["-g", flag], &built.path(name));
+        let program =
+            compile(Compiler::Llvm22, "benchmarks/programs/inside.c", &["-g", flag], &built.path(name));
         program.to_str().unwrap().to_owned()
     };
     let (plain, reducing) = (build("-UREDUCTION", "plain"), build("-DREDUCTION", "reducing"));
-    let with = |option| Tool::named(option).command(offscope(), &["run", "--quiet", "-o", OUTPUT, option, "--"]);
+    let with =
+        |option| Tool::named(option).command(offscope(), &["run", "--quiet", "-o", OUTPUT, option, "--"]);
     // Each figure is the median over runs of a run's median launch. Threads spin between regions, as by default.
     let medians = |tools: &[Tool], words: [&str; 3], threads: u32| -> Vec<f64> {
         let case = Case::default().with("OMP_NUM_THREADS", threads.to_string()).with("KMP_BLOCKTIME", "200");
@@ -23,14 +25,27 @@ pub fn run() {
     };
 
     heading(&format!("--atomics, median of {ROUNDS}"), &["Kernel", "Threads", "Untraced", "With --atomics"]);
-    for (kernel, threads) in [("arithmetic", 2), ("atomics", 2), ("contended", 2), ("critical", 2), ("critical", 1)] {
+    for (kernel, threads) in
+        [("arithmetic", 2), ("atomics", 2), ("contended", 2), ("critical", 2), ("critical", 1)]
+    {
         let times = medians(&[Tool::named("untraced"), with("--atomics")], [&plain, kernel, "15"], threads);
-        println!("| {kernel} | {threads} | {:.2} ms | {:+.1}% |", times[0] / 1e6, 100.0 * (times[1] / times[0] - 1.0));
+        println!(
+            "| {kernel} | {threads} | {:.2} ms | {:+.1}% |",
+            times[0] / 1e6,
+            100.0 * (times[1] / times[0] - 1.0)
+        );
     }
 
     heading(
         &format!("The smallest kernels, median of {ROUNDS}"),
-        &["Kernel", "Threads", "Untraced", "Added by offscope", "And by --counters, for each thread", "Or by --atomics"],
+        &[
+            "Kernel",
+            "Threads",
+            "Untraced",
+            "Added by offscope",
+            "And by --counters, for each thread",
+            "Or by --atomics",
+        ],
     );
     let tools = [Tool::named("untraced"), Tool::offscope(), with("--counters"), with("--atomics")];
     for (name, words, threads) in [
@@ -43,6 +58,9 @@ pub fn run() {
         let times = medians(&tools, words, threads);
         let (traced, counted, sampled) = (times[1] - times[0], times[2] - times[1], times[3] - times[1]);
         let counted = counted / f64::from(threads);
-        println!("| {name} | {threads} | {:.0} ns | {traced:.0} ns | {counted:.0} ns | {sampled:.0} ns |", times[0]);
+        println!(
+            "| {name} | {threads} | {:.0} ns | {traced:.0} ns | {counted:.0} ns | {sampled:.0} ns |",
+            times[0]
+        );
     }
 }

@@ -4,7 +4,7 @@ use offscope_tests::case::{Case, TRACE, run, succeeded};
 use offscope_tests::compile::{BOTH_LLVMS, Compiler, compile, llvm_19_libraries};
 use offscope_tests::json::{assert_warns, number, row, rows};
 use offscope_tests::oracle::line;
-use offscope_tests::paths::offscope;
+use offscope_tests::paths::{checkout, offscope};
 use offscope_tests::perfetto::Export;
 use serde_json::{Value, json};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -129,7 +129,7 @@ fn each_use_of_atomics_gets_its_line_variable_and_verdict() {
             ("static", "hits", "add", json!(2), "contended"),
             ("float", "sum", "compare-and-swap loop", json!(null), "contended"),
             ("task", "slots", "add", json!(5), "contended"),
-            ("concurrent", "(omp_target_alloc)", "subtract", json!(null), "contended"),
+            ("concurrent", "(omp_target_alloc)", "or", json!(null), "contended"),
             ("serial", "slots", "exchange", json!(0), "uncontended"),
         ] {
             let place = json!({"line": line(ATOMICS, mark), "variable": variable});
@@ -273,7 +273,7 @@ fn reductions_are_timed_without_any_option() {
             (threads > 4).then_some(true)
         );
         assert_eq!(at("array")["result"]["variables"], json!(["bins[0:1 << 18]"]));
-        assert_eq!((&at("tiny")["count"], advice("tiny")), (&json!(5000), "moving its result"));
+        assert_eq!((&at("tiny")["count"], advice("tiny")), (&json!(100), "moving its result"));
 
         let loops = format!(
             "SELECT sum(dur) / count(*) FROM slice WHERE category = 'reduction' AND name = 'loop of the reduction at reductions.c:{}'",
@@ -295,6 +295,30 @@ fn a_reductions_atomics_and_locks_are_not_the_users() {
         (json!({"atomics": []}), json!({"locks": []}))
     );
     assert!(findings(&report).iter().all(|finding| finding["kind"] == "costly_reduction"));
+}
+
+#[test]
+fn a_real_h100s_reduction_keeps_its_atomics() {
+    let report = Case::default().report(checkout("tests/fixtures/format-1/h100").to_str().unwrap());
+    let kernel = row(&report, "kernels", json!({"teams": [3200, 1, 1]}));
+    let counters = &kernel["counters"];
+    let requests = ["atom", "red"]
+        .map(|kind| number(&counters[format!("l1tex__t_requests_pipe_lsu_mem_global_op_{kind}.sum")]));
+    assert_near(
+        &row(kernel, "atomics", json!({"space": "global", "verdict": "reduction"}))["requests"],
+        requests.iter().sum(),
+        0.0,
+    );
+    let all = gathered(&report, "reductions");
+    let result = &row(&all, "reductions", json!({"line": kernel["line"]}))["result"];
+    let copies = rows(&report, "transfers", json!({"line": kernel["line"]}));
+    assert_near(
+        &result["copies"]["total_ns"],
+        copies.iter().map(|copy| number(&copy["total_ns"])).sum(),
+        0.0,
+    );
+    assert!(result["variables"] == json!(["sum"]) && number(&result["allocation_ns"]) > 0.0);
+    assert!(all["reductions"].as_array().unwrap().len() == 1 && findings(&report).is_empty());
 }
 
 #[test]

@@ -26,7 +26,10 @@ static void reuse_an_address(void) {
 static void *alone(void *shared) {
   long *count = shared;
 #pragma omp target is_device_ptr(count)
-  FOR_SECONDS(0.15) __atomic_fetch_sub(count, 1, __ATOMIC_RELAXED); // @concurrent
+  FOR_SECONDS(0.15) {
+#pragma omp atomic
+    *count |= i; // @concurrent
+  }
   return NULL;
 }
 

@@ -41,9 +41,9 @@ int main(void) {
     for (int i = 0; i < 100; i++) bins[i * i]++;
   }
 
-  for (int round = 0; round < 5000; round++) {
-#pragma omp target parallel for num_threads(1) reduction(+: count) // @tiny
-    for (int i = 0; i < 4; i++) count++;
+  for (int round = 0; round < 100; round++) {
+#pragma omp target parallel for num_threads(1) map(tofrom: bins[0:size]) reduction(+: bins[0:1]) // @tiny
+    for (int i = 0; i < 4; i++) bins[0]++;
   }
 
   for (int i = 0; i < threads; i++) mean += worked[i] / threads, longest = longest > worked[i] ? longest : worked[i];

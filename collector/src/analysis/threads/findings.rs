@@ -109,6 +109,10 @@ fn of_reduction(kernel: &Kernel, reduction: &Reduction) -> Option<Finding> {
     let work = reduction.loop_ns.or(kernel.total_ns).filter(|_| reduction.outweighs_work)?;
     let barrier = reduction.barrier_ns.unwrap_or_default() - reduction.starved_ns.unwrap_or_default();
     let uneven = Nanos((reduction.imbalance.unwrap_or(0.0) * work.0 as f64) as u64).min(barrier);
+    // Those who have done combining wait in the barrier for those who have not.
+    let own = reduction.combining_ns.unwrap_or_default();
+    let others =
+        Nanos(own.0.saturating_mul(reduction.threads.unwrap_or(0).saturating_sub(1))).min(barrier - uneven);
     let parts = [
         (
             reduction.result.total_ns()?,
@@ -117,7 +121,7 @@ fn of_reduction(kernel: &Kernel, reduction: &Reduction) -> Option<Finding> {
              it. Or give each launch more work, as by fusing several reductions into one construct.",
         ),
         (
-            reduction.combining_ns.unwrap_or_default(),
+            own + others,
             "combining",
             "Every thread merges its whole private copy. Reduce less data, or give each thread more work between reductions.",
         ),
@@ -127,7 +131,7 @@ fn of_reduction(kernel: &Kernel, reduction: &Reduction) -> Option<Finding> {
             "Unless some threads lacked a core, their shares of the loop are uneven. Try schedule(dynamic) or schedule(guided).",
         ),
         (
-            barrier - uneven,
+            barrier - uneven - others,
             "its barrier",
             "The loop is too short for its threads. Give it more work, as by fusing reductions or by making an outer \
              loop parallel instead, or use fewer threads.",

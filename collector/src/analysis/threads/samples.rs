@@ -158,14 +158,20 @@ impl Following {
     ) -> Sampled {
         let (counts, mut sampled) = (self.kernels.remove(key).unwrap_or_default(), Sampled::default());
         sampled.add_totals(&counts);
-        let mut all: Vec<_> =
-            counts.updates.iter().map(|((site, operation, owner), updates)| (super::place(symbols, catalog, *site), operation, owner, updates)).collect();
+        let mut all: Vec<_> = counts
+            .updates
+            .iter()
+            .map(|((site, operation, owner), updates)| {
+                (super::place(symbols, catalog, *site), operation, owner, updates)
+            })
+            .collect();
         all.sort_by(|a, b| a.0.cmp(&b.0));
         let mut without_line = FxHashMap::default();
         for (mut place, operation, owner, updates) in all {
             // The copies in an unrolled loop are one statement, which a line would have told.
             if place.line.is_none() {
-                place = without_line.entry((place.function.clone(), operation, owner)).or_insert(place).clone();
+                place =
+                    without_line.entry((place.function.clone(), operation, owner)).or_insert(place).clone();
             }
             // The atomics of a `nowait` reduction are known only by their directive's line.
             if parts.has_reduction_at(&place) {
