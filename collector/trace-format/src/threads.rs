@@ -47,6 +47,7 @@ pub struct Atomic {
 }
 
 coded! {
+    #[derive(serde::Serialize, serde::Deserialize)]
     Operation {
         Add = 1,
         Subtract = 2,

@@ -142,7 +142,9 @@ impl Choices {
 /// One thread's events. They run from the start, and are only ever read.
 pub struct Group {
     leader: Kept,
-    others: Vec<Pages>,
+    pages: Vec<Pages>,
+    /// The context switches as last asked for, and the version of the last page before that.
+    switches: Option<(u32, u64)>,
 }
 
 impl Group {
@@ -167,22 +169,28 @@ impl Group {
         };
         let leader = open(&events[0], None)?;
         let others = events[1..].iter().map(|event| Pages::of(&open(event, Some(&leader))?, 0));
-        let others = others.collect::<io::Result<_>>()?;
+        let pages = [Pages::of(&leader, 0)].into_iter().chain(others).collect::<io::Result<_>>()?;
         // An event that joins a running group would not count until the thread is next scheduled.
         // SAFETY: the descriptor is the event's.
         unsafe { perf_event_open_sys::ioctls::ENABLE(std::os::fd::AsRawFd::as_raw_fd(&leader), 0) };
-        Ok(Self { leader: Kept::new(leader)?, others })
+        Ok(Self { leader: Kept::new(leader)?, pages, switches: None })
     }
 
     /// `other` is the group's thread, unless that is the calling one. None if the program has
     /// closed the descriptor.
     #[inline]
-    pub fn read(&self, plan: &Plan, other: Option<u32>) -> Option<Reading> {
+    pub fn read(&mut self, plan: &Plan, other: Option<u32>) -> Option<Reading> {
         let mut reading = Reading::default();
-        self.leader.read(&mut reading.0[..VALUES + 1 + self.others.len()]).then_some(())?;
+        self.leader.read(&mut reading.0[..VALUES + self.pages.len()]).then_some(())?;
         reading.0[SWITCHES] = match other {
             _ if !plan.counts_switches => 0,
-            None => own_switches(),
+            None => {
+                // A group that is multiplexed does not come back with its thread each time.
+                let (version, is_whole) =
+                    (self.pages.last()?.version(), reading.0[ENABLED] == reading.0[RUNNING]);
+                let known = self.switches.filter(|(then, _)| *then == version && is_whole);
+                self.switches.insert(known.unwrap_or_else(|| (version, own_switches()))).1
+            }
             Some(thread) => switches_of(thread)?,
         };
         Some(reading)

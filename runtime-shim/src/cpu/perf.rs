@@ -67,6 +67,13 @@ impl Pages {
         head.load(Ordering::Relaxed) != tail.load(Ordering::Relaxed)
     }
 
+    /// Changes whenever the event is put on a processor with its thread.
+    #[inline]
+    pub fn version(&self) -> u32 {
+        // SAFETY: the first page is that structure.
+        unsafe { (&raw const (*self.0.as_ptr().cast::<perf_event_mmap_page>()).lock).read_volatile() }
+    }
+
     /// Takes each record out, and visits its type and the words after its header.
     pub fn take_records(&mut self, mut visit: impl FnMut(u32, &[u64])) {
         let ([head, tail], words) = (self.ends(), (self.0.len() - PAGE) / 8);

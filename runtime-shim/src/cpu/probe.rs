@@ -64,11 +64,11 @@ impl Probe {
         }
         inner.end_stay(None);
         let first = launch.plan.and_then(|plan| {
-            inner.group.as_ref().and_then(|group| group.read(plan, None)).or_else(|| {
+            inner.group.as_mut().and_then(|group| group.read(plan, None)).or_else(|| {
                 // This is the thread's first launch, or the program has closed the descriptor.
                 inner.group = if inner.has_failed_to_count { None } else { Group::open(plan, self.thread) };
                 inner.has_failed_to_count = inner.group.is_none();
-                inner.group.as_ref()?.read(plan, None)
+                inner.group.as_mut()?.read(plan, None)
             })
         });
         let launch = launch.clone();
@@ -127,7 +127,7 @@ impl Inner {
     fn end_stay(&mut self, other: Option<u32>) {
         let Some(Stay { launch, first, .. }) = self.stay.take() else { return };
         let Some(plan) = launch.plan else { return };
-        let last = self.group.as_ref().and_then(|group| group.read(plan, other));
+        let last = self.group.as_mut().and_then(|group| group.read(plan, other));
         if first.is_some() && last.is_none() {
             tell("some launches have no counters: the program closed their descriptors meanwhile".into());
         }

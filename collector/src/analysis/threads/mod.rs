@@ -31,6 +31,7 @@ use offscope_trace::event::{Event, Kind, Lane};
 use offscope_trace::names;
 use offscope_trace::units::{Nanos, SiteId};
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 /// What the first pass notes for the second.
 #[derive(Default)]
@@ -41,7 +42,7 @@ pub struct Signs {
 }
 
 /// All that is known of one kernel's inside, by name and place, so that processes can be merged.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Inside {
     sampled: Option<samples::Sampled>,
     parts: parts::Parts,

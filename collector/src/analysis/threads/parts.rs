@@ -11,6 +11,7 @@ use offscope_trace::event::Event;
 use offscope_trace::threads::{self, LockWaits};
 use offscope_trace::units::{CallId, Nanos, SiteId};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -21,7 +22,7 @@ const ENOUGH_FOR_ESTIMATES: Nanos = Nanos(200_000_000);
 const LONGEST_BARRIER: Nanos = Nanos(100_000);
 
 /// One reduction, summed over the threads of a launch, or as their means over launches.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Times {
     count: u64,
     threads: u64,
@@ -34,7 +35,7 @@ struct Times {
     is_untimed: bool,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Reductions {
     times: Times,
     /// For each launch: the loop, and the combining with the barrier.
@@ -112,7 +113,7 @@ impl Reductions {
     }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Waits {
     count: u64,
     threads: u64,
@@ -242,7 +243,7 @@ fn at_site<T: Default>(all: &mut Vec<(SiteId, T)>, site: SiteId) -> &mut T {
     &mut all[at].1
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Parts {
     reductions: BTreeMap<Place, Reductions>,
     /// With the construct or routine.

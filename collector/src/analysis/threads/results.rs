@@ -11,11 +11,12 @@ use offscope_trace::event::{Event, Kind, MapType, Mapping, Timing};
 use offscope_trace::names::LAUNCH_ENVIRONMENT;
 use offscope_trace::units::{Bytes, DeviceId, NameId, Nanos, SiteId};
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
 const SMALL: Bytes = Bytes(64);
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Moved {
     pub variables: BTreeSet<String>,
     pub copies: Sum,

@@ -12,6 +12,7 @@ use offscope_trace::event::Event;
 use offscope_trace::threads::{Operation, Role, Sample};
 use offscope_trace::units::{CallId, Nanos, SiteId};
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::hash::Hash;
@@ -23,7 +24,7 @@ const ENOUGH_FOR_SHARES: u64 = 25;
 const MOST_WORDS: usize = 1 << 16;
 const HOTTEST_LINES: usize = 32;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 struct Touch {
     /// These two count from the start of the variable.
     line: i64,
@@ -34,7 +35,7 @@ struct Touch {
     thread: u32,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Updates {
     evidence: Evidence,
     /// Those that are not in `evidence`, for want of an address.
@@ -63,7 +64,8 @@ impl Updates {
 }
 
 /// A kernel's samples, by ids within a process and by names beyond it.
-pub struct Counts<Instruction, Variable> {
+#[derive(Serialize, Deserialize)]
+pub struct Counts<Instruction: Hash + Eq, Variable: Hash + Eq> {
     samples: u64,
     in_reductions: u64,
     threads: FxHashSet<u32>,
@@ -71,7 +73,7 @@ pub struct Counts<Instruction, Variable> {
     updates: FxHashMap<(Instruction, Operation, Option<Variable>), Updates>,
 }
 
-impl<Instruction, Variable> Default for Counts<Instruction, Variable> {
+impl<Instruction: Hash + Eq, Variable: Hash + Eq> Default for Counts<Instruction, Variable> {
     fn default() -> Self {
         Self {
             samples: 0,
@@ -84,7 +86,7 @@ impl<Instruction, Variable> Default for Counts<Instruction, Variable> {
 }
 
 impl<Instruction: Hash + Eq, Variable: Hash + Eq> Counts<Instruction, Variable> {
-    fn add_totals<I, V>(&mut self, other: &Counts<I, V>) {
+    fn add_totals<I: Hash + Eq, V: Hash + Eq>(&mut self, other: &Counts<I, V>) {
         self.samples += other.samples;
         self.in_reductions += other.in_reductions;
         self.threads.extend(&other.threads);

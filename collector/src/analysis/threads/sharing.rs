@@ -8,6 +8,7 @@
 use crate::report::inside::Sharing;
 use offscope_trace::units::{CallId, Nanos};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 pub const CACHE_LINE: u64 = 64;
 /// Longer than a thread waits for a busy processor, and shorter than a phase of a long kernel.
@@ -16,7 +17,7 @@ const WINDOW: Nanos = Nanos(200_000_000);
 const ENOUGH: f64 = 12.0;
 
 /// Counts of samples.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Evidence {
     pub samples: u64,
     /// Another thread was sampled lately, in the same launch or variable.

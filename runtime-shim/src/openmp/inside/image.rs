@@ -65,6 +65,21 @@ static ORIGINALS: [AtomicUsize; Hook::ALL.len()] = [const { AtomicUsize::new(0) 
 static PROBING: AtomicBool = AtomicBool::new(false);
 static HAS_TASKS: AtomicBool = AtomicBool::new(false);
 
+/// For each image that reduces, the symbols of its functions that combine values, sorted. Each begins
+/// with the symbol of its kernel. None where an image does not tell, or reduces in a function.
+static COMBINERS: boxcar::Vec<Option<Vec<String>>> = boxcar::Vec::new();
+
+/// False for a kernel that has no reduction, in itself or in any function that it could call.
+pub fn may_reduce(kernel: &str) -> bool {
+    COMBINERS.iter().any(|(_, symbols)| {
+        symbols.as_ref().is_none_or(|symbols| {
+            symbols
+                .get(symbols.partition_point(|symbol| **symbol < *kernel))
+                .is_some_and(|symbol| symbol.starts_with(kernel))
+        })
+    })
+}
+
 /// libomp's function for a hook, by its number.
 #[inline(always)]
 pub fn original(hook: usize) -> usize {
@@ -96,10 +111,17 @@ fn watch(file: &[u8]) -> Result<(), &'static str> {
     let elf = Elf::parse(file).map_err(|_| "their code is no ELF file")?;
     let imports = |name: &[u8]| elf.dynamic_symbols().any(|symbol| symbol.name_bytes() == Ok(name));
     let is_wanted = cpu::is_wanted();
-    if !is_wanted && ![Hook::Reduce, Hook::ReduceNowait].iter().any(|hook| imports(hook.symbol().to_bytes()))
-    {
+    if [Hook::Reduce, Hook::ReduceNowait].iter().any(|hook| imports(hook.symbol().to_bytes())) {
+        let symbols = elf.symbols().filter_map(|symbol| symbol.name().ok());
+        let mut combiners: Vec<_> =
+            symbols.filter(|name| name.contains(".omp.reduction.")).map(str::to_owned).collect();
+        combiners.sort_unstable();
+        let are_in_kernels = combiners.iter().all(|symbol| symbol.starts_with("__omp_offloading_"));
+        COMBINERS.push((are_in_kernels && !combiners.is_empty()).then_some(combiners));
+    } else if !is_wanted {
         return Ok(());
     }
+
     PROBING.store(is_wanted, Relaxed);
     HAS_TASKS.fetch_or(imports(b"__kmpc_omp_task_alloc"), Relaxed);
 

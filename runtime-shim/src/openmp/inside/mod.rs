@@ -1,7 +1,7 @@
 //! Follows the threads inside kernels on the host plugin.
 //!
 //! The plugin loads device code as a library, whose calls into libomp we redirect (`image`). Host
-//! code keeps calling libomp directly, and so pays nothing. Neither does device code, unless it has
+//! code keeps calling libomp directly, and so pays nothing. Nor is a kernel followed, unless it has
 //! a reduction or the user asked for counters or samples.
 //!
 //! OMPT would not do. It tells that a worker has left a region only at the next fork, and says
@@ -34,12 +34,13 @@ pub use image::loaded as image_loaded;
 
 use super::abi::Ident;
 use crate::cpu::{self, Identity, Launch};
-use crate::recorder::Writer;
+use crate::recorder::{self, Writer};
 use crate::thread::Thread;
 use offscope_trace::event::Kind;
 use offscope_trace::threads::{LockWaits, Reduction};
-use offscope_trace::units::{Nanos, SiteId};
+use offscope_trace::units::{NameId, Nanos, SiteId};
 use rustc_hash::FxHashMap;
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -84,13 +85,32 @@ impl Part {
     }
 }
 
+/// A launch that its kernel's frame keeps alive. Counting the references would pass a cache line
+/// from thread to thread in every region.
+struct Lent(ManuallyDrop<Arc<Launch>>);
+
+impl Lent {
+    /// # Safety
+    /// The result is not used once the kernel has ended.
+    unsafe fn of(launch: &Arc<Launch>) -> Self {
+        // SAFETY: the copy is never dropped.
+        Self(ManuallyDrop::new(unsafe { std::ptr::read(launch) }))
+    }
+}
+
+impl Clone for Lent {
+    fn clone(&self) -> Self {
+        // SAFETY: copies go to the kernel's regions, which end before it does.
+        unsafe { Self::of(&self.0) }
+    }
+}
+
 /// A thread's work in a kernel or region.
 #[derive(Default)]
 struct Frame {
-    /// Of a kernel that this thread launched.
-    identity: Option<Identity>,
-    /// Where the kernel is counted or sampled.
-    launch: Option<Arc<Launch>>,
+    /// A kernel that this thread launched, and its launch where it is counted or sampled.
+    own: Option<(Identity, Option<Arc<Launch>>)>,
+    launch: Option<Lent>,
     began: Nanos,
     progress: reductions::Progress,
     parts: FxHashMap<Key, Part>,
@@ -107,6 +127,8 @@ pub struct State {
     /// Those past `depth` are over, and kept for their buffers.
     frames: Vec<Frame>,
     depth: usize,
+    /// By the name of each kernel, whether it may have a reduction.
+    reducing: FxHashMap<NameId, bool>,
     directives: reductions::Directives,
     locks: locks::Places,
     spare: Vec<regions::Handed>,
@@ -126,12 +148,12 @@ impl State {
     fn push(
         &mut self,
         (writer, cpu): (&mut Writer, &mut cpu::State),
-        launch: Option<Arc<Launch>>,
+        launch: Option<Lent>,
         directive: *const Ident,
         since: Nanos,
     ) -> &mut Frame {
         self.settle_locks(writer);
-        if let Some(launch) = &launch {
+        if let Some(Lent(launch)) = &launch {
             cpu.work_on(writer, launch, since);
         } else if self.top().is_some_and(|outer| outer.launch.is_some()) {
             cpu.stop(writer);
@@ -141,7 +163,7 @@ impl State {
         }
         self.depth += 1;
         let frame = &mut self.frames[self.depth - 1];
-        (frame.identity, frame.launch, frame.began) = (None, launch, writer.now());
+        (frame.own, frame.launch, frame.began) = (None, launch, writer.now());
         frame.progress = reductions::Progress::new(directive, frame.began);
         frame
     }
@@ -154,8 +176,8 @@ impl State {
             unreachable!("it was pushed")
         };
         match (below.last().and_then(|outer| outer.launch.as_ref()), &frame.launch) {
-            (Some(outer), _) => cpu.work_on(writer, outer, writer.now()),
-            (None, Some(_)) if frame.identity.is_none() => cpu.pause(writer, image::has_tasks()),
+            (Some(Lent(outer)), _) => cpu.work_on(writer, outer, writer.now()),
+            (None, Some(_)) if frame.own.is_none() => cpu.pause(writer, image::has_tasks()),
             (None, Some(_)) => cpu.stop(writer),
             (None, None) => {}
         }
@@ -168,20 +190,25 @@ impl State {
 pub fn begin_kernel(Thread { writer, openmp, inside, cpu, .. }: &mut Thread) {
     let Some(identity) = openmp.kernel_on_cpu() else { return };
     let launch = image::is_probing().then(|| cpu.launch(writer, identity)).flatten();
-    let since = if launch.is_some() { writer.now() } else { Nanos(0) };
-    inside.push((writer, cpu), launch, std::ptr::null(), since).identity = Some(identity);
+    let may_reduce = || image::may_reduce(&recorder::text_of(identity.kernel));
+    if launch.is_some() || *inside.reducing.entry(identity.kernel).or_insert_with(may_reduce) {
+        // SAFETY: it is kept in the frame, which ends with the kernel.
+        let lent = launch.as_ref().map(|launch| unsafe { Lent::of(launch) });
+        let since = if launch.is_some() { writer.now() } else { Nanos(0) };
+        inside.push((writer, cpu), lent, std::ptr::null(), since).own = Some((identity, launch));
+    }
 }
 
 /// After the kernel's own event, with its times.
 #[inline(never)]
 pub fn end_kernel(Thread { writer, openmp, inside, cpu, .. }: &mut Thread, time: Range<Nanos>) {
     let call = openmp.current().map(|call| call.scope.call);
-    let Some(identity) = inside.top().and_then(|frame| frame.identity).filter(|own| Some(own.call) == call)
-    else {
+    if inside.top().and_then(|frame| frame.own.as_ref()).is_none_or(|(own, _)| Some(own.call) != call) {
         return;
-    };
+    }
     let frame = inside.pop(writer, cpu);
-    if let Some(launch) = frame.launch.take() {
+    let Some((identity, launch)) = frame.own.take() else { return };
+    if let Some(launch) = launch {
         launch.finish(writer, time.clone());
     }
     if frame.parts.is_empty() {

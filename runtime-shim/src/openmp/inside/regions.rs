@@ -1,30 +1,24 @@
 //! Stands between libomp and the function of a `parallel` or `teams` region, on each of its threads.
 
 use super::image::{self, Hook};
-use super::{Key, Part};
-use crate::cpu::Launch;
+use super::{Key, Lent, Part};
 use crate::openmp::abi::Ident;
 use crate::thread::{self, Thread};
 use offscope_trace::units::{Nanos, SiteId};
-use std::sync::Arc;
 
 /// The parts that a region's threads hand to the one that forked, each with whether its time goes
 /// on until the join. Boxed, because a `Vec` of ours may move meanwhile.
 pub type Handed = Box<boxcar::Vec<(Key, Part, bool)>>;
 
-/// Lives on the stack of the forking thread until the join.
+/// Lives on the stack of the forking thread until the join, in one cache line for the others to fetch.
+#[repr(align(64))]
 struct Region {
     directive: *const Ident,
     function: usize,
     count: usize,
     /// The first three arguments, a return address, and the rest.
     arguments: *const usize,
-    /// None outside a kernel that we follow.
-    within: Option<Within>,
-}
-
-struct Within {
-    launch: Option<Arc<Launch>>,
+    launch: Option<Lent>,
     /// The moment of the fork, where there is a launch.
     since: Nanos,
     handed: Handed,
@@ -37,13 +31,22 @@ macro_rules! forks {
         pub unsafe extern "C" fn $name() {
             core::arch::naked_asm!(
                 ".cfi_startproc",
-                "push r9", ".cfi_adjust_cfa_offset 8",
-                "push r8", ".cfi_adjust_cfa_offset 8",
-                "push rcx", ".cfi_adjust_cfa_offset 8",
-                "mov rcx, rsp",
+                ".irp register, r9, r8, rcx, rdx, rsi, rdi, rax",
+                "push \\register",
+                ".cfi_adjust_cfa_offset 8",
+                ".endr",
+                "lea rcx, [rsp + 32]",
                 "mov r8d, {hook}",
                 "call {fork}",
-                "add rsp, 24", ".cfi_adjust_cfa_offset -24",
+                "mov r11, rax",
+                ".irp register, rax, rdi, rsi, rdx, rcx, r8, r9",
+                "pop \\register",
+                ".cfi_adjust_cfa_offset -8",
+                ".endr",
+                "test r11, r11",
+                "jz 2f",
+                "jmp r11",
+                "2:",
                 "ret",
                 ".cfi_endproc",
                 hook = const Hook::$hook as u32,
@@ -58,40 +61,39 @@ forks! {
     fork_teams: ForkTeams,
 }
 
+/// Returns zero when the region is over. Outside the kernels that we follow, it returns libomp's
+/// function instead, which then gets the call as it came.
 unsafe extern "C" fn fork(
     directive: *const Ident,
     count: u32,
     function: usize,
     arguments: *const usize,
     hook: usize,
-) {
+) -> usize {
     type Fork = unsafe extern "C" fn(*const Ident, i32, unsafe extern "C" fn(usize, usize, &Region), ...);
-    let within = thread::with(|Thread { writer, inside, .. }| {
+    let region = thread::with(|Thread { writer, inside, .. }| {
         let launch = inside.top()?.launch.clone();
         let since = if launch.is_some() { writer.now() } else { Nanos(0) };
-        Some(Within { launch, since, handed: inside.spare.pop().unwrap_or_default() })
+        let handed = inside.spare.pop().unwrap_or_default();
+        Some(Region { directive, function, count: count as usize, arguments, launch, since, handed })
     });
-    let region = Region { directive, function, count: count as usize, arguments, within: within.flatten() };
+    let Some(Some(region)) = region else { return image::original(hook) };
     // SAFETY: that is the prototype, and the region outlives its threads' work.
     unsafe {
         std::mem::transmute::<usize, Fork>(image::original(hook))(directive, 1, work, &raw const region)
     };
-    if let Some(within) = region.within {
-        thread::with(|thread| join(thread, within.handed));
-    }
+    thread::with(|thread| join(thread, region.handed));
+    0
 }
 
 unsafe extern "C" fn work(global_id: usize, team_id: usize, region: &Region) {
-    let entered = region.within.as_ref().and_then(|within| {
-        thread::with(|Thread { writer, inside, cpu, .. }| {
-            inside.push((writer, cpu), within.launch.clone(), region.directive, within.since);
-            within
-        })
+    let entered = thread::with(|Thread { writer, inside, cpu, .. }| {
+        inside.push((writer, cpu), region.launch.clone(), region.directive, region.since);
     });
     // SAFETY: the function and its arguments are the compiler's.
     unsafe { invoke(global_id, team_id, region.function, region.count, region.arguments) };
-    if let Some(within) = entered {
-        thread::with(|thread| leave(thread, &within.handed));
+    if entered.is_some() {
+        thread::with(|thread| leave(thread, &region.handed));
     }
 }
 
@@ -99,7 +101,6 @@ fn leave(Thread { writer, inside, cpu, .. }: &mut Thread, handed: &Handed) {
     let Some(frame) = inside.top() else { return };
     let last = frame.end_region(writer).map(|site| Key { thread: writer.thread, site });
     let frame = inside.pop(writer, cpu);
-    frame.launch = None;
     for (key, part) in frame.parts.drain() {
         handed.push((key, part, Some(key) == last));
     }
@@ -107,7 +108,7 @@ fn leave(Thread { writer, inside, cpu, .. }: &mut Thread, handed: &Handed) {
 
 fn join(Thread { writer, inside, cpu, .. }: &mut Thread, mut handed: Handed) {
     let Some(frame) = inside.top() else { return };
-    if let Some(launch) = &frame.launch {
+    if let Some(Lent(launch)) = &frame.launch {
         cpu.work_on(writer, launch, writer.now());
     }
     if !handed.is_empty() {
