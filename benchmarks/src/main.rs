@@ -1,5 +1,6 @@
 //! Times offscope beside its peers, and prints the tables of `docs/performance.md`.
 
+mod cpu;
 mod gpu;
 mod host;
 mod inspect;
@@ -10,12 +11,13 @@ mod waste;
 fn main() {
     match std::env::args().nth(1).as_deref() {
         None | Some("host") => host::run(),
+        Some("cpu") => cpu::run(),
         Some("gpu") => gpu::run(),
         Some("inspect") => inspect::run(),
         Some("waste") => waste::run(),
         Some("viewer") => viewer::run(),
         Some(_) => {
-            eprintln!("usage: offscope-bench [host|gpu|inspect|waste|viewer]");
+            eprintln!("usage: offscope-bench [host|cpu|gpu|inspect|waste|viewer]");
             std::process::exit(2);
         }
     }

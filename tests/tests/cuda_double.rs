@@ -311,6 +311,47 @@ fn counters_give_verdicts() {
 }
 
 #[test]
+fn atomic_counters_give_a_finding_for_each_space_and_spare_a_reduction() {
+    use cupti_sys::metrics::*;
+    let built = case();
+    let program = build_openmp(&built, OFFLOAD);
+    let (step, reduce) = (line(OFFLOAD, "step"), line(OFFLOAD, "reduce"));
+    // The loops have four million iterations.
+    for (requests, busy, shared, contended) in [
+        (20_000, 90, 0, vec![(step, "global")]),
+        (20_000, 10, 20_000, vec![(step, "shared")]),
+        (20_000, 10, 10, vec![]),
+        (200_000, 90, 0, vec![(step, "global"), (reduce, "global")]),
+    ] {
+        let readings = format!(
+            "{DURATION}=9000 {INSTRUCTIONS}=100000 {GLOBAL_ATOMICS}={requests} {BUSIEST_ATOMIC_UNIT}={busy} {SHARED_ATOMICS}={shared}"
+        );
+        let (_, report) =
+            case().with("DOUBLE_COUNTERS", readings).compare(&["--atomics"], &[&program, "unchecked"]);
+        for (line, space) in [step, reduce].into_iter().flat_map(|line| [(line, "global"), (line, "shared")])
+        {
+            let pattern =
+                json!({"kind": "atomic_contention", "line": line, "variable": format!("({space} memory)")});
+            assert_eq!(
+                rows(&report, "findings", pattern).len(),
+                usize::from(contended.contains(&(line, space))),
+                "{line} {space}"
+            );
+        }
+        assert!(row(&report, "kernels", json!({"line": step}))["sampling"].is_null());
+        let reduction = row(
+            row(&report, "kernels", json!({"line": reduce})),
+            "reductions",
+            json!({"count": 1, "loop_ns": null}),
+        );
+        assert_eq!(
+            (&reduction["result"]["variables"], &reduction["result"]["copies"]["count"]),
+            (&json!(["sum"]), &json!(3))
+        );
+    }
+}
+
+#[test]
 fn counting_can_be_limited() {
     let case = case().with("DOUBLE_COUNTERS", "gpu__time_duration.sum=9000 lts__t_sectors.sum=7");
     let options = [

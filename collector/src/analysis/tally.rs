@@ -17,7 +17,7 @@ use std::num::NonZeroU32;
 /// From this size on, pinning the host's memory pays.
 const LARGE_COPY: Bytes = Bytes(1 << 20);
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub struct Sum {
     pub count: u64,
     pub bytes: Bytes,

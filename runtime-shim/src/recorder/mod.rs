@@ -106,7 +106,6 @@ pub fn compiled(kernel: NameId, facts: &offscope_trace::compiled::Facts) {
     with_store(|store| store.define(&Definition::Compiled(kernel, Box::new(facts.clone()))));
 }
 
-/// The text of a name. This searches them all.
 pub fn text_of(name: NameId) -> String {
     with_store(|store| store.text_of(name))
 }

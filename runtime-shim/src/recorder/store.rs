@@ -15,6 +15,7 @@ use offscope_trace::units::{ModuleId, NameId, Nanos, SiteId};
 use offscope_trace::{folder, live};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 pub struct Store {
@@ -25,7 +26,8 @@ pub struct Store {
     definitions: Option<OwnedSlot>,
     chunks: u32,
     complained: bool,
-    names: FxHashMap<Box<str>, NameId>,
+    names: FxHashMap<Arc<str>, NameId>,
+    texts: Vec<Arc<str>>,
     sites: FxHashMap<Site, SiteId>,
     modules: FxHashMap<Loaded, ModuleId>,
     notices: FxHashSet<Notice>,
@@ -48,6 +50,7 @@ impl Store {
             chunks: 0,
             complained: false,
             names: FxHashMap::default(),
+            texts: Vec::new(),
             sites: FxHashMap::default(),
             modules: FxHashMap::default(),
             notices: FxHashSet::default(),
@@ -107,13 +110,15 @@ impl Store {
             return *id;
         }
         let id = NameId(self.names.len() as u32 + 1);
-        self.names.insert(text.into(), id);
+        let shared = Arc::<str>::from(text);
+        self.texts.push(shared.clone());
+        self.names.insert(shared, id);
         self.define(&Definition::Name(id, within_limit(text)));
         id
     }
 
     pub fn text_of(&self, name: NameId) -> String {
-        self.names.iter().find(|(_, id)| **id == name).map(|(text, _)| text.to_string()).unwrap_or_default()
+        self.texts.get((name.0 as usize).wrapping_sub(1)).map(|text| text.to_string()).unwrap_or_default()
     }
 
     pub fn site(&mut self, mut site: Site) -> SiteId {
