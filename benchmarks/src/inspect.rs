@@ -3,22 +3,24 @@
 use crate::measure::{Tool, compare, heading};
 use offscope_device_code::Image;
 use offscope_tests::case::Case;
-use offscope_tests::compile::{Compiler, compile, gcc_for_nvidia, nvcc, opencl, path_with_cuda_tools};
+use offscope_tests::compile::{Compiler, compile, gcc_for_nvidia, nvcc, opencl, path_with_cuda_tools, ptxas};
 use offscope_tests::paths::{offscope, tool};
-use std::path::Path;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 const KERNELS: usize = 1000;
 const ROUNDS: usize = 5;
 
-/// Each kernel has a loop, and one in four an atomic. `#` stands for its number.
-fn source(case: &Case, name: &str, kernels: usize, [kernel, atomic, end]: [&str; 3]) -> String {
+/// Each kernel has a loop, and one in four an atomic. `#` stands for its number. The last text comes once.
+fn source(case: &Case, name: &str, kernels: Range<usize>, [kernel, atomic, first]: [&str; 3]) -> String {
     let one = |number: usize| {
         kernel
             .replace("ATOMIC", if number.is_multiple_of(4) { atomic } else { "" })
             .replace('#', &number.to_string())
     };
-    std::fs::write(case.path(name), (0..kernels).map(one).collect::<String>() + end).unwrap();
+    let start = if kernels.start == 0 { first } else { "" };
+    std::fs::write(case.path(name), start.to_owned() + &kernels.map(one).collect::<String>()).unwrap();
     case.path(name).to_str().unwrap().to_owned()
 }
 
@@ -41,23 +43,25 @@ const OPENCL: [&str; 3] = [
 
 pub fn run() {
     let case = Case::default();
-    let (openmp, cl) = (source(&case, "k.c", KERNELS, OPENMP), source(&case, "k.cl", KERNELS, OPENCL));
-    let cubin = |kernels, name| {
-        nvcc(&source(&case, "k.cu", kernels, CUDA), &["-cubin", "-lineinfo"], &case.path(name))
-    };
+    let cl = source(&case, "k.cl", 0..KERNELS, OPENCL);
     let offline = |arch| (opencl(&cl, arch, &[], &case.path(arch)), case.path(arch)).1;
-    let llvm = |compiler, name| compile(compiler, &openmp, &["-g"], &case.path(name));
+    let ptx = nvcc(&source(&case, "k.cu", 0..KERNELS, CUDA), &["-ptx", "-lineinfo"], &case.path("k.ptx"));
+    ptxas(&ptx, "sm_90", &case.path("k.cubin"));
     let cuobjdump = Tool::named("cuobjdump -res-usage")
         .command(tool("cuda-binary/nvidia/cu13/bin/cuobjdump"), &["-res-usage"]);
     let readelf = Tool::named("llvm-readelf --notes").command("llvm-readelf-22".into(), &["--notes"]);
     let files = [
-        ("OpenMP program for sm_90", llvm(Compiler::Llvm19ForNvidia, "nvidia"), None),
-        ("OpenMP program for gfx90a", llvm(Compiler::Llvm19ForAmd, "amd"), None),
-        ("GCC's program with PTX", gcc_for_nvidia(&openmp, &case.path("gcc")), None),
-        ("Cubin", cubin(KERNELS, "k.cubin"), Some(&cuobjdump)),
-        ("Cubin of 10,000 kernels", cubin(10 * KERNELS, "more.cubin"), Some(&cuobjdump)),
+        ("Cubin", case.path("k.cubin"), Some(&cuobjdump)),
         ("AMDGPU code object", offline("gfx90a"), Some(&readelf)),
+        ("OpenMP program for gfx90a, in 25 images", llvm_program(&case), None),
+        (
+            "GCC's OpenMP program",
+            gcc_for_nvidia(&source(&case, "k.c", 0..KERNELS, OPENMP), &case.path("gcc")),
+            None,
+        ),
         ("SPIR-V", offline("spirv64"), None),
+        ("PTX", ptx.clone(), None),
+        ("PTX of 10,000 kernels", tenfold(&ptx), None),
     ];
 
     let inspect = Tool::named("inspect").command(offscope(), &["inspect", "--json"]);
@@ -83,20 +87,39 @@ pub fn run() {
         );
     }
 
-    heading("Reading an image as the shim does", &["Image", "Size", "Time"]);
-    for (title, file, _) in files.iter().filter(|(_, file, _)| is_cubin(file)) {
-        let bytes = std::fs::read(file).unwrap();
-        let time = |_| {
-            let began = Instant::now();
-            std::hint::black_box(Image::parse(&bytes).and_then(Image::skim).unwrap());
-            began.elapsed()
-        };
-        println!("| {title} | {:.1} MB | {:.1?} |", megabytes(file), (0..ROUNDS).map(time).min().unwrap());
-    }
+    let bytes = std::fs::read(&files[0].1).unwrap();
+    let time = |_| {
+        let began = Instant::now();
+        std::hint::black_box(Image::parse(&bytes).and_then(Image::skim).unwrap());
+        began.elapsed()
+    };
+    println!(
+        "\nThe shim reads the cubin, with its atomics, in {:.1?}.",
+        (0..ROUNDS).map(time).min().unwrap()
+    );
 }
 
-fn is_cubin(file: &Path) -> bool {
-    file.extension().is_some_and(|extension| extension == "cubin")
+/// LLVM takes minutes to link a thousand regions at once, and seconds to link them in parts.
+fn llvm_program(case: &Case) -> PathBuf {
+    const IN_PART: usize = 40;
+    let part = |first| {
+        let source = source(case, "part.c", first..first + IN_PART, OPENMP);
+        let linked =
+            compile(Compiler::Llvm19ForAmd, &source, &["-g", "-r"], &case.path(&format!("{first}.o")));
+        linked.to_str().unwrap().to_owned()
+    };
+    let parts: Vec<_> = (0..KERNELS).step_by(IN_PART).map(part).collect();
+    let others: Vec<_> = parts[1..].iter().map(String::as_str).collect();
+    compile(Compiler::Llvm19ForAmd, &parts[0], &others, &case.path("llvm"))
+}
+
+/// Each kernel under ten names.
+fn tenfold(ptx: &Path) -> PathBuf {
+    let (text, path) = (std::fs::read_to_string(ptx).unwrap(), ptx.with_extension("more"));
+    let copies: String =
+        (0..10).map(|copy| text.replace(".entry _Z", &format!(".entry c{copy}_Z"))).collect();
+    std::fs::write(&path, copies).unwrap();
+    path
 }
 
 fn megabytes(file: &Path) -> f64 {

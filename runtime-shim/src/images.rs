@@ -12,7 +12,7 @@ use offscope_trace::compiled::Facts;
 use offscope_trace::units::NameId;
 use rustc_hash::FxHashMap;
 use std::sync::Mutex;
-use xxhash_rust::xxh3::xxh3_64;
+use twox_hash::XxHash3_64;
 
 struct Loaded {
     /// Each device loads the image again, and OpenMP and CUPTI both tell of it.
@@ -36,14 +36,16 @@ pub unsafe fn load(start: *const u8, size: usize) {
     let _unnoticed = Unnoticed::new();
     // SAFETY: as the caller promises.
     let bytes = unsafe { std::slice::from_raw_parts(start, size) };
-    let hash = xxh3_64(bytes);
+    let hash = XxHash3_64::oneshot(bytes);
     if IMAGES.iter().any(|(_, image)| image.hash == hash) {
         return;
     }
     // Bitcode and PTX are not read. CUPTI tells of them again when they have been compiled.
     let kernels = Image::parse(bytes).and_then(Image::skim).unwrap_or_default();
-    let kernels: FxHashMap<_, _> =
-        kernels.into_iter().map(|kernel| (xxh3_64(kernel.symbol.as_bytes()), kernel.facts)).collect();
+    let kernels: FxHashMap<_, _> = kernels
+        .into_iter()
+        .map(|kernel| (XxHash3_64::oneshot(kernel.symbol.as_bytes()), kernel.facts))
+        .collect();
     let launched = lock(LAUNCHED.get_or_init(Mutex::default));
     for (symbol, facts) in &kernels {
         launched.get(symbol).inspect(|name| recorder::compiled(**name, facts));
@@ -55,7 +57,7 @@ pub unsafe fn load(start: *const u8, size: usize) {
 #[cold]
 pub fn kernel_name(symbol: &str) -> NameId {
     let _unnoticed = Unnoticed::new();
-    let (name, symbol) = (recorder::name(symbol), xxh3_64(symbol.as_bytes()));
+    let (name, symbol) = (recorder::name(symbol), XxHash3_64::oneshot(symbol.as_bytes()));
     let mut launched = lock(LAUNCHED.get_or_init(Mutex::default));
     if launched.insert(symbol, name).is_none() {
         let all = IMAGES.iter().filter_map(|(_, image)| image.kernels.get(&symbol));

@@ -11,6 +11,7 @@ use offscope_tests::case::{Case, run, succeeded};
 use offscope_tests::compile::{Compiler, compile, opencl, path_with_cuda_tools, succeed};
 use offscope_tests::json::{assert_warns, row, rows};
 use offscope_tests::oracle::line;
+use offscope_tests::paths::tool;
 use samples::*;
 use serde_json::{Value, json};
 use std::path::Path;
@@ -57,10 +58,11 @@ fn assert_atomics(found: &Value, expected: &[(&str, &[&str])]) {
 /// Each finding's kind and the kernel that it names, sorted.
 fn findings(found: &Value) -> Vec<String> {
     let describe = |finding: &Value| {
+        let naming = &finding[if finding["line"].is_null() { "function" } else { "summary" }];
         format!(
             "{} {}",
             finding["kind"].as_str().unwrap(),
-            finding["summary"].as_str().unwrap().split(' ').next().unwrap()
+            naming.as_str().unwrap().split(' ').next().unwrap()
         )
     };
     let mut all: Vec<_> = found["findings"].as_array().unwrap().iter().map(describe).collect();
@@ -462,6 +464,24 @@ fn hips_bundles_are_opened() {
         ["clang-offload-bundler-22", "--type=o", targets, "--input=/dev/null", "--output=bundle", "--input"];
     succeed(case.command(&bundler).arg(&code));
     assert_eq!(inspect(&case.path("bundle"))["kernels"], inspect(&code)["kernels"]);
+}
+
+#[test]
+fn parts_linked_on_their_own_keep_their_images() {
+    let case = case();
+    let object = compile(Compiler::Llvm19ForAmd, &source(REGIONS), &["-c"], &case.path("part.o"));
+    let linked = compile(Compiler::Llvm19ForAmd, object.to_str().unwrap(), &["-r"], &case.path("linked.o"));
+    row(&inspect(&linked), "kernels", json!({"name": "turned", "mode": "generic_spmd"}));
+}
+
+#[test]
+fn a_fat_binary_may_lack_machine_code_or_ptx() {
+    let (case, fatbinary) = (case(), tool("nvcc/nvidia/cu13/bin/fatbinary"));
+    for (kind, file, registers) in [("ptx", &*PTX, Value::Null), ("elf", &CUBIN.path, json!(32))] {
+        let image = format!("--image3=kind={kind},sm=90,file={}", file.display());
+        succeed(case.command(&[&fatbinary]).args(["--create=alone", "-64", &image]));
+        row(&inspect(&case.path("alone")), "kernels", json!({"name": "spilling", "registers": registers}));
+    }
 }
 
 #[test]

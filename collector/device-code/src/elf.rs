@@ -87,7 +87,13 @@ impl<'a> Elf<'a> {
                 entry,
             });
         }
-        budget.spend(sections.iter().map(|section| section.data.len().saturating_mul(16)).sum())?;
+        // Sections are read whole, and may be copied. This allows them to overlap four times.
+        budget.spend(
+            sections
+                .iter()
+                .map(|section| section.data.len() * (Budget::PER_BYTE / 4))
+                .fold(0, usize::saturating_add),
+        )?;
         let by_name = sections.iter().enumerate().map(|(number, section)| (section.name, number)).collect();
         Ok(Self { header, bytes, sections, symbols, by_name })
     }

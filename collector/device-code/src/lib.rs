@@ -54,7 +54,6 @@ pub struct Kernel {
 pub struct Budget(usize);
 
 impl Budget {
-    /// Real images use less than a tenth of this.
     const PER_BYTE: usize = 64;
 
     pub fn for_size(bytes: usize) -> Self {

@@ -105,10 +105,13 @@ impl Lines {
         self.place(self.rows[..self.rows.partition_point(|row| row.address <= address)].last()?)
     }
 
-    /// The places of a range of code, in its order.
+    /// The first places of a range of code, in its order.
     pub fn within(&self, start: u64, bytes: usize) -> impl Iterator<Item = (&str, u32)> {
+        const MOST: usize = 256;
         let rows = self.rows[self.rows.partition_point(|row| row.address < start)..].iter();
-        rows.take_while(move |row| row.address - start < bytes as u64).filter_map(|row| self.place(row))
+        rows.take(MOST)
+            .take_while(move |row| row.address - start < bytes as u64)
+            .filter_map(|row| self.place(row))
     }
 
     fn place(&self, row: &Row) -> Option<(&str, u32)> {

@@ -14,6 +14,10 @@ pub fn arguments(
     let atomics = |name, atomics: &Option<Vec<Atomic>>| {
         text(name, atomics.as_deref().filter(|atomics| !atomics.is_empty()).map(tally).as_deref())
     };
+    // Each argument costs Perfetto time on every slice, and the host's code has nothing to tell.
+    if facts.registers.is_none() {
+        return Vec::new();
+    }
     let spills = facts.spills.unwrap_or_default();
     vec![
         text("arch", Some(&facts.arch)),
@@ -22,8 +26,8 @@ pub fn arguments(
         whole("max_threads", facts.max_threads.map(Into::into)),
         whole("registers", facts.registers.filter(|_| !is_measured).map(Into::into)),
         whole("shared_bytes", facts.shared_bytes.filter(|_| !is_measured).map(|size| size.0)),
-        whole("spilled_bytes", spills.stored_bytes.map(|size| size.0)),
-        whole("spilled_registers", spills.vector_registers.map(Into::into)),
+        whole("spilled_bytes", spills.stored_bytes.map(|size| size.0).filter(|size| *size > 0)),
+        whole("spilled_registers", spills.vector_registers.filter(|count| *count > 0).map(Into::into)),
         text("occupancy_limit", occupancy.and_then(|occupancy| occupancy.limited_by)),
         whole("reduction_data_bytes", facts.reduction.map(|reduction| reduction.data_bytes.0)),
         whole("reduction_buffer_bytes", facts.reduction.map(|reduction| reduction.buffer_bytes.0)),

@@ -87,6 +87,8 @@ impl<'a> Parts<'a> {
         let section = |name: &str| sections.section_by_name(Le, name.as_bytes()).map(|(_, section)| section);
         let data = |name| section(name).map_or(Ok(&[][..]), |section| section.data(Le, file));
         self.add_offloaded(data(".llvm.offloading")?)?;
+        // From the parts that were linked on their own, with -r.
+        self.add_offloaded(data(".llvm.offloading.relocatable")?)?;
         self.add_bundles(data(".hip_fatbin")?)?;
         self.has_fat_binary = section(".nv_fatbin").or(section("__nv_relfatbin")).is_some();
         if section(".gnu.offload_funcs").is_some_and(|table| table.sh_size(Le) > 0) {

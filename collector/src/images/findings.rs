@@ -16,9 +16,11 @@ pub fn of_inspected(kernels: &[InspectedKernel]) -> Vec<Finding> {
     let mut all = Findings::default();
     for kernel in kernels {
         let facts = &kernel.compiled.facts;
-        all.add(facts, &kernel.place(), &format!("{} ({})", kernel.name, facts.arch), 1, true);
+        // Without a line, the name stands as the place.
+        let name = if facts.line.is_some() { &kernel.name } else { "it" };
+        all.add(facts, &kernel.place(), &format!("{name} ({})", facts.arch), 1, true);
     }
-    all.list
+    all.finish()
 }
 
 /// The count of a finding is that of the launches. The kernels come longest first.
@@ -33,13 +35,14 @@ pub fn of_traced(kernels: &[Kernel]) -> Vec<Finding> {
         let matters = kernel.total_ns.is_none_or(|time| time.0 >= total.0 / LEAST_SHARE);
         all.add(facts, &kernel.place, &subject, launches, matters);
     }
-    all.list
+    all.finish()
 }
 
 #[derive(Default)]
 struct Findings {
     list: Vec<Finding>,
-    numbers: FxHashMap<(&'static str, Place), usize>,
+    /// For each kind and site, its number in the list and the number of kernels that have it.
+    sites: FxHashMap<(&'static str, Place), (usize, u64)>,
 }
 
 impl Findings {
@@ -47,9 +50,11 @@ impl Findings {
     fn add(&mut self, facts: &Facts, known: &Place, subject: &str, count: u64, matters: bool) {
         let place = |file: &Option<String>, line: Option<u32>| match (file, line) {
             // The trace's name for a file is the one that leads to its text.
-            (Some(file), Some(_)) if known.file.as_deref().map(base_name) == Some(base_name(file)) => {
-                Place { line, ..known.clone() }
-            }
+            (Some(file), Some(_)) if known.file.as_deref().map(base_name) == Some(base_name(file)) => Place {
+                line,
+                function: known.function.clone().filter(|_| line == known.line),
+                ..known.clone()
+            },
             (Some(_), Some(_)) => Place { file: file.clone(), line, ..Place::default() },
             _ => known.clone(),
         };
@@ -76,12 +81,12 @@ impl Findings {
                 own.push((kind, place(&atomic.file, atomic.line), summary, advice));
             }
         }
-        let mut counted = rustc_hash::FxHashSet::default();
+        let mut seen = rustc_hash::FxHashSet::default();
         for (kind, place, summary, advice) in own {
             // A line of a template or of a called function is one site, however many kernels have it.
             let site =
                 if place.file.is_some() { Place { function: None, ..place.clone() } } else { place.clone() };
-            let number = *self.numbers.entry((kind, site)).or_insert_with(|| {
+            let (number, kernels) = self.sites.entry((kind, site)).or_insert_with(|| {
                 self.list.push(Finding {
                     kind,
                     place,
@@ -89,10 +94,20 @@ impl Findings {
                     advice,
                     ..Finding::default()
                 });
-                self.list.len() - 1
+                (self.list.len() - 1, 0)
             });
-            self.list[number].count += if counted.insert(number) { count } else { 0 };
+            if seen.insert(*number) {
+                self.list[*number].count += count;
+                *kernels += 1;
+            }
         }
+    }
+
+    fn finish(mut self) -> Vec<Finding> {
+        for (number, kernels) in self.sites.into_values().filter(|(_, kernels)| *kernels > 1) {
+            self.list[number].summary += &format!("; {} like it", counted(kernels - 1, "other kernel"));
+        }
+        self.list
     }
 }
 

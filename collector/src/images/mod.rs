@@ -37,9 +37,9 @@ pub enum Error {
 
 /// The kernels of some images, and why something about them is missing.
 #[derive(Default)]
-pub struct Contents {
-    pub kernels: Vec<Kernel>,
-    pub warnings: Vec<String>,
+struct Contents {
+    kernels: Vec<Kernel>,
+    warnings: Vec<String>,
 }
 
 pub fn inspect(path: &Path, tools: &Tools) -> Result<Inspection, Error> {
@@ -50,7 +50,7 @@ pub fn inspect(path: &Path, tools: &Tools) -> Result<Inspection, Error> {
         return Err(refused(Problem::Unsupported("it is not a file".into())));
     }
     let file = ReadCache::new(std::fs::File::open(path).map_err(unreadable)?);
-    let Contents { kernels, warnings } = read(&file, Some(path), tools).map_err(refused)?;
+    let Contents { kernels, warnings } = read(&file, path, tools).map_err(refused)?;
 
     let mut kernels: Vec<_> = kernels.into_iter().map(describe).collect();
     kernels.sort_by(|a, b| a.order().cmp(&b.order()));
@@ -65,15 +65,14 @@ pub fn inspect(path: &Path, tools: &Tools) -> Result<Inspection, Error> {
     Ok(Inspection::new(path, kernels, findings, warnings))
 }
 
-/// `path` is where the file lies, if anywhere: `cuobjdump` reads it there.
-pub fn read<'a>(file: impl ReadRef<'a>, path: Option<&Path>, tools: &Tools) -> Result<Contents, Problem> {
+fn read<'a>(file: impl ReadRef<'a>, path: &Path, tools: &Tools) -> Result<Contents, Problem> {
     let parts = containers::parts(file)?;
     let mut all = Contents::default();
     for contents in in_parallel(&parts.images, |image| read_image(image, tools)) {
         all.add(contents)?;
     }
     all.add(ptx::read(&parts.gcc_modules))?;
-    if let Some(path) = path.filter(|_| parts.has_fat_binary) {
+    if parts.has_fat_binary {
         all.add(read_fat_binary(path, tools))?;
     }
     all.warnings.extend(parts.left_out);
@@ -164,7 +163,9 @@ fn read_fat_binary(path: &Path, tools: &Tools) -> Result<Contents, Problem> {
     let read = |file: &PathBuf| {
         let bytes = std::fs::read(file)
             .map_err(|error| Problem::Unsupported(format!("{}: {error}", file.display())))?;
-        if is_ptx(file) { ptx::read(&[&bytes]) } else { read_elf(&bytes, tools) }
+        let contents = if is_ptx(file) { ptx::read(&[&bytes]) } else { read_elf(&bytes, tools) };
+        tools.progress.iter().for_each(|progress| progress(files.len()));
+        contents
     };
     let (mut all, mut assembled) = (Contents::default(), rustc_hash::FxHashSet::default());
     for (file, mut contents) in files.iter().zip(in_parallel(&files, read)) {

@@ -15,6 +15,8 @@ use tempfile::{NamedTempFile, TempDir};
 pub struct Tools {
     folders: Vec<PathBuf>,
     objdump: OnceLock<Option<PathBuf>>,
+    /// Is told the number of images in a file's fat binaries, each time that one has been read.
+    pub progress: Option<Box<dyn Fn(usize) + Sync>>,
 }
 
 impl Tools {

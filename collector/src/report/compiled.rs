@@ -149,7 +149,7 @@ fn resources(kernels: &[Shown]) -> String {
             Some(kernel.compiled.occupancy?.limited_by?.trim_end_matches("_memory").replace("_registers", ""))
         }),
     ];
-    let mut rows = vec![vec![format!("Compiled for {}", kernels[0].compiled.facts.arch)]];
+    let mut rows = vec![vec![format!("Built for {}", kernels[0].compiled.facts.arch)]];
     rows.extend(kernels.iter().map(|kernel| vec![format!("  {}", kernel.name)]));
     let mut names = 1;
     for (number, (title, cell)) in columns.into_iter().enumerate() {

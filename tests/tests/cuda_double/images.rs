@@ -51,7 +51,7 @@ fn a_trace_needs_no_binary_and_no_tool_for_its_facts() {
     let events = std::fs::read(&case.files("events")[0]).unwrap();
     assert!(events.len() < 16 << 10, "{} bytes", events.len());
     let text = succeeded(&mut case.offscope(&["report", "--all", "preloaded"])).stdout;
-    for part in ["Compiled for sm_90", "generic_spmd", "runs in generic mode", "atomic global cas f64"] {
+    for part in ["Built for sm_90", "generic_spmd", "runs in generic mode", "atomic global cas f64"] {
         assert!(text.contains(part), "{text}");
     }
     let arguments = ["mode", "arch", "reduction_buffer_bytes", "atomics"]

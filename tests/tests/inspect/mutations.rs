@@ -2,6 +2,7 @@
 
 use super::samples::*;
 use offscope_collector::images::{self, Tools};
+use offscope_collector::report::compiled::render;
 use offscope_device_code::Image;
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -94,15 +95,18 @@ fn apply(bytes: &mut Vec<u8>, (at, part, change): (Index, u8, Change)) {
 /// `PROPTEST_CASES` asks for more.
 fn mutate(file: &Path, cases: u32) {
     let whole = std::fs::read(file).unwrap();
-    assert!(images::read(&whole[..], None, &Tools::default()).is_ok());
+    let changed = tempfile::NamedTempFile::new().unwrap();
+    let show = |file: &Path| images::inspect(file, &Tools::default()).map(|found| render(&found));
+    assert!(show(file).is_ok());
     let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
     let config =
         Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
     let check = |changes: Vec<_>| {
         let mut bytes = whole.clone();
         changes.into_iter().for_each(|change| apply(&mut bytes, change));
+        std::fs::write(&changed, &bytes).unwrap();
         HELD.set((0, 0));
-        drop(images::read(&bytes[..], None, &Tools::default()));
+        drop(show(changed.path()));
         // As the shim reads it.
         drop(Image::parse(&bytes).and_then(Image::skim));
         let most = HELD.get().1 as usize;

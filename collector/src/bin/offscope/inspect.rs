@@ -1,10 +1,12 @@
 //! `offscope inspect`.
 
+use crate::progress::Progress;
 use crate::report::print_as;
 use anyhow::Result;
 use offscope_collector::images::{self, Tools};
 use offscope_collector::report::compiled;
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,6 +18,14 @@ pub struct Args {
 }
 
 pub fn print(args: &Args) -> Result<()> {
-    let inspection = images::inspect(&args.binary, &Tools::installed())?;
+    let (mut tools, bar) = (Tools::installed(), Mutex::new(None));
+    tools.progress = Some(Box::new(move |images| {
+        if let Ok(mut bar) = bar.lock() {
+            bar.get_or_insert_with(|| Progress::new("reading device images", images as u64)).advance(1);
+        }
+    }));
+    let inspection = images::inspect(&args.binary, &tools)?;
+    // This clears the bar.
+    drop(tools);
     print_as(args.json, &inspection, compiled::render)
 }

@@ -53,7 +53,7 @@ struct Program<'a> {
 }
 
 /// Reads modules that are linked together.
-pub fn read(modules: &[&[u8]]) -> Result<Contents, Problem> {
+pub(super) fn read(modules: &[&[u8]]) -> Result<Contents, Problem> {
     let mut budget = Budget::for_size(modules.iter().map(|module| module.len()).sum());
     let texts: Vec<_> = modules.iter().map(|module| statements::without_comments(module)).collect();
     let mut program = Program::default();

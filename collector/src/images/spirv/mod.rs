@@ -49,7 +49,7 @@ struct Module<'a> {
     numbers: FxHashMap<Id, usize>,
 }
 
-pub fn read(bytes: &[u8]) -> Result<Contents, Problem> {
+pub(super) fn read(bytes: &[u8]) -> Result<Contents, Problem> {
     let cut = || Problem::damaged("the SPIR-V ends within an instruction or function");
     let (words, []) = bytes.as_chunks() else { return Err(cut()) };
     let is_little = words.first().is_some_and(|magic| u32::from_le_bytes(*magic) == MAGIC);
