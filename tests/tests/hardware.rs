@@ -59,6 +59,8 @@ fn check_known(case: &Case, name: &str) {
     let scale = json!({"name": "demo::scale<float>", "line": line("scale"), "shared_bytes": 40000, "theoretical_occupancy": cuda["occupancy"]});
     // CUPTI tells the registers that are allocated, of which there are never fewer than 16.
     assert_eq!(number(&row(&report, "kernels", scale)["registers"]), number(&cuda["registers"]).max(16.0));
+    let compiled = &row(&report, "kernels", json!({"line": line("scale")}))["compiled"];
+    assert_eq!(compiled["registers"], cuda["registers"], "in the cubin that CUPTI lent");
     let timed =
         row(&report, "kernels", json!({"line": line("timed"), "teams": [2, 3, 4], "threads": [8, 4, 1]}));
     assert_within_5_percent(
