@@ -5,6 +5,7 @@ mod gpu;
 mod host;
 mod inspect;
 mod measure;
+mod ranks;
 mod viewer;
 mod waste;
 
@@ -15,9 +16,10 @@ fn main() {
         Some("gpu") => gpu::run(),
         Some("inspect") => inspect::run(),
         Some("waste") => waste::run(),
+        Some("ranks") => ranks::run(),
         Some("viewer") => viewer::run(),
         Some(_) => {
-            eprintln!("usage: offscope-bench [host|cpu|gpu|inspect|waste|viewer]");
+            eprintln!("usage: offscope-bench [host|cpu|gpu|inspect|waste|viewer|ranks]");
             std::process::exit(2);
         }
     }

@@ -13,6 +13,7 @@ pub struct Catalog {
     pub modules: FxHashMap<ModuleId, Module>,
     /// Each device once, under the id of the runtime that knows it best.
     pub devices: BTreeMap<DeviceId, Device>,
+    pub identities: FxHashMap<DeviceId, String>,
     pub notices: Vec<Notice>,
     pub is_sampled: bool,
     names: FxHashMap<NameId, String>,
@@ -32,6 +33,7 @@ impl Catalog {
                 Definition::Device(id, device) => drop(catalog.devices.insert(id, device)),
                 Definition::SameDevice(alias, id) => catalog.aliases.push((alias, id)),
                 Definition::Compiled(id, facts) => catalog.compiled.entry(id).or_default().push(*facts),
+                Definition::Identity(id, identity) => drop(catalog.identities.insert(id, identity)),
                 Definition::Notice(notice) => catalog.notices.push(notice),
                 Definition::Sampled => catalog.is_sampled = true,
                 Definition::End(_) => {}

@@ -56,8 +56,7 @@ impl<'a> Process<'a> {
         };
         let catalog = Catalog::new(std::mem::take(&mut trace.definitions));
         let process = &catalog.process;
-        let outcome =
-            run.outcomes.iter().find(|outcome| outcome.pid == process.pid && outcome.host == process.host);
+        let outcome = run.outcome(process.pid, &process.host);
         let killed_at = outcome.filter(|_| trace.ending == Ending::Open).map(|outcome| outcome.ended);
         let ended = trace.last_seen().max(killed_at.unwrap_or_default());
         let starts =

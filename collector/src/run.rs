@@ -34,6 +34,24 @@ impl Run {
         })
     }
 
+    /// The part of a run that descends from one rank's launcher, which has ended like this.
+    pub fn of_rank(path: &Path, outcome: Outcome) -> Result<Self, Error> {
+        let failed = |source| Error::Io { path: path.to_owned(), source };
+        let (mut processes, prefix) = (
+            folder::files_with(path, folder::EVENTS_EXTENSION).map_err(failed)?,
+            folder::prefix(outcome.rank),
+        );
+        processes.retain(|file| {
+            file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+        });
+        Ok(Self { path: path.to_owned(), earlier_runs: 0, processes, outcomes: vec![outcome] })
+    }
+
+    /// What `offscope run` saw of a process, if it was the parent.
+    pub fn outcome(&self, pid: u32, host: &str) -> Option<&Outcome> {
+        self.outcomes.iter().find(|outcome| outcome.pid == pid && outcome.host == host)
+    }
+
     /// Whether a file, by its canonical path, is one of the run's.
     pub fn holds(&self, file: &Path) -> bool {
         let is_ours = file.extension().is_some_and(|extension| {

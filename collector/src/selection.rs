@@ -7,9 +7,10 @@ use crate::report::units::duration;
 use crate::run::Run;
 use offscope_trace::event::{Event, Kind};
 use offscope_trace::names;
+use offscope_trace::settings::Numbers;
 use offscope_trace::units::{DeviceId, NameId, Nanos, SiteId};
 use rustc_hash::FxHashSet;
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 
 #[derive(Clone, Default, PartialEq, clap::Args)]
 pub struct Selection {
@@ -20,24 +21,14 @@ pub struct Selection {
     #[arg(long, value_name = "TIME", value_parser = time)]
     pub to: Option<Nanos>,
     /// Keep only these ranks, such as 0,4-7
-    #[arg(long, value_name = "LIST", value_parser = numbers)]
+    #[arg(long, value_name = "LIST")]
     pub rank: Option<Numbers>,
     /// Keep only these devices
-    #[arg(long, value_name = "LIST", value_parser = numbers)]
+    #[arg(long, value_name = "LIST")]
     pub device: Option<Numbers>,
     /// Keep only kernels whose name contains TEXT, and the constructs and calls that launch them
     #[arg(long, value_name = "TEXT")]
     pub kernel: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Numbers(Vec<RangeInclusive<u32>>);
-
-impl Numbers {
-    #[inline]
-    fn contains(&self, number: u32) -> bool {
-        self.0.iter().any(|range| range.contains(&number))
-    }
 }
 
 impl Selection {
@@ -60,7 +51,7 @@ impl Selection {
             events += events_in(&process);
             let Process { catalog, began, ended, .. } = process;
             life = Some(life.map_or(began..ended, |life| life.start.min(began)..life.end.max(ended)));
-            has_rank |= self.takes(&catalog);
+            has_rank |= self.takes_rank(catalog.process.rank);
             has_device |= self
                 .device
                 .as_ref()
@@ -88,7 +79,10 @@ impl Selection {
     pub fn sieve(&self, process: &Process, origin: Nanos) -> Result<Option<Sieve>, Error> {
         let window = self.from.map_or(Nanos(0), |from| origin + from)
             ..self.to.map_or(Nanos(u64::MAX), |to| origin + to);
-        if !self.takes(&process.catalog) || process.ended < window.start || process.began >= window.end {
+        if !self.takes_rank(process.catalog.process.rank)
+            || process.ended < window.start
+            || process.began >= window.end
+        {
             return Ok(None);
         }
         let mut kernels =
@@ -99,9 +93,14 @@ impl Selection {
         Ok(Some(Sieve { window, devices: self.device.clone(), kernels }))
     }
 
+    /// Whether it leaves nothing out of any process that it takes.
+    pub(crate) fn takes_whole_processes(&self) -> bool {
+        Self { rank: None, ..self.clone() }.is_everything()
+    }
+
     /// A process outside any job is rank 0.
-    fn takes(&self, catalog: &Catalog) -> bool {
-        self.rank.as_ref().is_none_or(|ranks| ranks.contains(catalog.process.rank.unwrap_or(0)))
+    pub(crate) fn takes_rank(&self, rank: Option<u32>) -> bool {
+        self.rank.as_ref().is_none_or(|ranks| ranks.contains(rank.unwrap_or(0)))
     }
 
     fn kernels_in(&self, catalog: &Catalog) -> Option<FxHashSet<NameId>> {
@@ -221,19 +220,6 @@ fn time(text: &str) -> Result<Nanos, String> {
     Ok(Nanos((value * unit).round() as u64))
 }
 
-fn numbers(text: &str) -> Result<Numbers, String> {
-    let tight = text.split('-').map(str::trim).collect::<Vec<_>>().join("-");
-    let range = |item: &String| {
-        let (first, last) = item.split_once('-').unwrap_or((item, item));
-        Some(first.parse().ok()?..=last.parse().ok()?).filter(|range: &RangeInclusive<u32>| !range.is_empty())
-    };
-    let ranges: Option<Vec<_>> = offscope_trace::settings::list(&tight).iter().map(range).collect();
-    ranges
-        .filter(|ranges| !ranges.is_empty())
-        .map(Numbers)
-        .ok_or("write numbers and ranges, such as 0,4-7".into())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -251,12 +237,6 @@ mod tests {
             for text in [format!("{micros}"), format!("{seconds},{rest}s"), format!("-{micros}s")] {
                 prop_assert!(time(&text).is_err());
             }
-        }
-
-        #[test]
-        fn lists_as_people_type_them(a in 0..99u32, b in 0..99u32, comma in "[,; ] ?", dash in " ?- ?") {
-            let expected = (a <= b).then(|| Numbers(vec![a..=a, a..=b]));
-            prop_assert_eq!(numbers(&format!("{a}{comma}{a}{dash}{b}")).ok(), expected);
         }
     }
 }

@@ -45,3 +45,29 @@ impl Sources {
         Some(text).filter(|text| !text.is_empty())
     }
 }
+
+/// The variables in a directive's `reduction` clauses.
+pub(crate) fn reduced(directive: &str) -> Vec<String> {
+    let code = directive.split("//").next().unwrap_or(directive);
+    let clauses = code.split("reduction").skip(1).filter_map(|rest| rest.trim_start().strip_prefix('('));
+    let mut names = Vec::new();
+    for clause in clauses {
+        let (mut depth, mut outside) = (0, String::new());
+        for character in clause.chars() {
+            match character {
+                ')' if depth == 0 => break,
+                '(' | '[' => depth += 1,
+                ')' | ']' => depth -= 1,
+                _ if depth == 0 => outside.push(character),
+                _ => {}
+            }
+        }
+        // The list follows the one colon that is no part of a scope's two.
+        let outside = outside.replace("::", "\0");
+        let list = outside.split_once(':').map_or("", |(_, list)| list);
+        names.extend(
+            list.split(',').map(|item| item.trim().replace('\0', "::")).filter(|name| !name.is_empty()),
+        );
+    }
+    names
+}

@@ -66,12 +66,26 @@ pub fn base_name(path: &str) -> &str {
 #[derive(Default)]
 pub struct Symbols {
     modules: FxHashMap<Module, Option<Binary>>,
+    pub(crate) lookups: Lookups,
+}
+
+/// What looking places up has shown.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Lookups {
     /// For each source file named, some code that was compiled from it, and when that ran.
     origins: FxHashMap<String, (Module, u64, Nanos)>,
     /// Files that were rebuilt or removed after the run.
     pub changed: BTreeSet<String>,
     /// Some place would have had a line, had its code been compiled with `-g`.
     pub lacks_debug_information: bool,
+}
+
+impl Lookups {
+    pub fn merge(&mut self, other: Self) {
+        other.origins.into_iter().for_each(|(file, origin)| _ = self.origins.entry(file).or_insert(origin));
+        self.changed.extend(other.changed);
+        self.lacks_debug_information |= other.lacks_debug_information;
+    }
 }
 
 /// A frame as the source has it: an inlined function is one too.
@@ -113,11 +127,13 @@ impl Symbols {
     pub fn place(&mut self, catalog: &Catalog, site: SiteId, kernel: Option<&str>) -> Place {
         let Some(site) = catalog.sites.get(&site) else { return Place::default() };
         let place = self.locate(catalog, site, kernel);
-        if let Some(file) = place.file.as_ref().filter(|file| !self.origins.contains_key(*file))
+        if let Some(file) = place.file.as_ref().filter(|file| !self.lookups.origins.contains_key(*file))
             && let Some(frame) = site.frames.first()
             && let Some(module) = catalog.modules.get(&frame.module)
         {
-            self.origins.insert(file.clone(), (module.clone(), frame.address, catalog.process.started));
+            self.lookups
+                .origins
+                .insert(file.clone(), (module.clone(), frame.address, catalog.process.started));
         }
         place
     }
@@ -126,12 +142,14 @@ impl Symbols {
     pub(crate) fn note_source(&mut self, file: &str, code: &Path) {
         let module =
             Module { path: code.to_string_lossy().into_owned(), build_id: None, stamp: None, image: None };
-        self.origins.extend(FileStamp::of(code).map(|stamp| (file.to_owned(), (module, 0, stamp.modified))));
+        self.lookups
+            .origins
+            .extend(FileStamp::of(code).map(|stamp| (file.to_owned(), (module, 0, stamp.modified))));
     }
 
     /// Where a source file may lie, likeliest first, and a moment by which it had been compiled.
     pub(crate) fn whereabouts(&mut self, file: &str) -> Option<(Vec<PathBuf>, Nanos)> {
-        let (module, address, ran) = self.origins.get(file)?;
+        let (module, address, ran) = self.lookups.origins.get(file)?;
         let path = Path::new(file);
         let binary = self.modules.entry(module.clone()).or_insert_with(|| Binary::open(module)).as_ref();
         // A directive names its file as the compiler's command did. Debug information has the folder.
@@ -181,7 +199,7 @@ impl Symbols {
         let Some(frame) = frames.get(after_runtime).or(frames.last()).cloned() else {
             return Place::default();
         };
-        self.lacks_debug_information |= frame.could_have_line;
+        self.lookups.lacks_debug_information |= frame.could_have_line;
         let (file, line) = frame.location.filter(|_| after_runtime < frames.len()).unzip();
         let address = line.is_none().then(|| format!("{}+{:#x}", frame.module, frame.address));
         Place { file, line, function: frame.symbol.as_deref().map(names::function), address }
@@ -201,7 +219,7 @@ impl Symbols {
             return vec![bare];
         }
         let Some(binary) = self.modules.entry(module.clone()).or_insert_with(|| Binary::open(module)) else {
-            self.changed.insert(module.path.clone());
+            self.lookups.changed.insert(module.path.clone());
             return vec![bare];
         };
         let function = binary.function_at(frame.address);

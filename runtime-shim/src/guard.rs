@@ -16,6 +16,11 @@ pub fn install() {
     }));
 }
 
+/// Every function of ours then passes its call on, and does nothing else.
+pub fn turn_off() {
+    FAILED.store(true, Ordering::Relaxed);
+}
+
 #[inline(always)]
 pub fn has_failed() -> bool {
     FAILED.load(Ordering::Relaxed)

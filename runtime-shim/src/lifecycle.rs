@@ -4,9 +4,9 @@ use crate::guard::{self, guarded};
 use crate::os::manners::{StandardError, Unnoticed};
 use crate::os::{interpose, modules};
 use crate::{recorder, thread};
-use offscope_trace::folder::{self, Launch};
+use offscope_trace::folder::{self, Job, Launch};
 use offscope_trace::live::Departure;
-use offscope_trace::settings;
+use offscope_trace::settings::{self, Numbers};
 use offscope_trace::units::Nanos;
 use once_cell::race::OnceBox;
 use std::env;
@@ -18,6 +18,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize
 pub struct Setup {
     pub destination: Destination,
     pub rank: Option<u32>,
+    pub job: Job,
     standard_error: StandardError,
 }
 
@@ -49,12 +50,23 @@ pub fn setup() -> &'static Setup {
         {
             export(settings::CUDA_INJECTION, path.as_os_str());
         }
+        let (rank, traced) = (folder::rank(), chosen_ranks());
+        if rank.zip(traced.as_ref()).is_some_and(|(rank, traced)| !traced.contains(rank)) {
+            guard::turn_off();
+        }
         Box::new(Setup {
             destination: destination(),
-            rank: folder::rank(),
+            rank,
+            job: Job { ranks: folder::job_size(), traced: traced.as_ref().map(Numbers::to_string) },
             standard_error: StandardError::identify(),
         })
     })
+}
+
+fn chosen_ranks() -> Option<Numbers> {
+    let complain =
+        |error: &String| say(&format!("all ranks are traced, since {} is no list: {error}", settings::RANKS));
+    variable(settings::RANKS)?.to_string_lossy().parse().inspect_err(complain).ok()
 }
 
 /// The moment at which this process was loaded or forked.

@@ -5,6 +5,7 @@ pub mod compile;
 pub mod display;
 pub mod examples;
 pub mod json;
+pub mod mpi;
 pub mod oracle;
 pub mod paths;
 pub mod perfetto;

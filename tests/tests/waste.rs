@@ -72,6 +72,7 @@ fn what_only_looks_like_waste_is_left_alone() {
         let (case, program) = cases(compiler, &[]);
         for name in [
             "zeros",
+            "histogram",
             "results",
             "reset",
             "checkpoint",
@@ -103,6 +104,10 @@ fn advice_names_the_fix_and_what_the_trace_cannot_prove() {
 
     let text = advice(&case.trace(&[&program, "evicted"]), "round_trip");
     assert!(text.contains("map(tofrom: a)") && !text.contains("Check first"), "{text}");
+    let text = advice(&case.trace(&[&program, "elsewhere"]), "round_trip");
+    assert!(text.contains("target data device(1) map(tofrom: a)"), "{text}");
+    let text = advice(&case.trace(&[&program, "at_times"]), "unused_transfer");
+    assert!(text.contains("1 of 10") && !text.contains("remove"), "{text}");
 }
 
 #[test]
@@ -161,6 +166,15 @@ fn idle_time_has_causes_and_hashing_is_in_no_duration() {
     let overlaps = "SELECT count(*), count(t.id) FROM slice h LEFT JOIN slice t ON t.category = 'transfer' \
                     AND t.ts < h.ts + h.dur AND h.ts < t.ts + t.dur WHERE h.category = 'hashing'";
     assert_eq!(Export::checked(&case, TRACE, &[]).rows(overlaps), ["12,0"]);
+}
+
+#[test]
+fn a_handler_may_exit_while_a_copy_is_hashed() {
+    let case = Case::default();
+    let program = case.build("hazards/exit_in_copy.cpp", &[]);
+    for microseconds in (1..=12).map(|step| (step * 700).to_string()) {
+        succeeded(&mut case.tracing(&[], &[&program, &microseconds]));
+    }
 }
 
 #[test]

@@ -39,9 +39,10 @@ pub fn all(rows: &Rows) -> Vec<Finding> {
 
 /// Ranks the findings of every kind, and quotes their lines.
 pub fn finish(findings: &mut [Finding], symbols: &mut Symbols) {
-    // A fallback has no measured cost, and matters most.
-    findings
-        .sort_by_key(|finding| Reverse((finding.kind == "host_fallback", finding.cost_ns, finding.bytes)));
+    // These have no measured cost, and matter most.
+    findings.sort_by_key(|finding| {
+        Reverse((matches!(finding.kind, "host_fallback" | "shared_device"), finding.cost_ns, finding.bytes))
+    });
     let mut sources = Sources::default();
     for finding in findings {
         finding.source_line = sources.quote(symbols, &finding.place);

@@ -21,7 +21,8 @@ struct Times {
     other: Nanos,
     kernels: u64,
     operations: u64,
-    events: u64,
+    /// In quarters of what timing and encoding one event takes.
+    recording: u64,
 }
 
 impl Overhead {
@@ -31,7 +32,12 @@ impl Overhead {
             self.turn_to(event.site);
         }
         let times = &mut self.latest.1;
-        times.events += 1;
+        // With the runtime's callbacks and our look-ups, as measured on the host plugin.
+        times.recording += match event.kind {
+            Kind::Call => 20,
+            Kind::Reference { .. } => 2,
+            _ => 9,
+        };
         let total = match event.kind {
             Kind::Call => &mut times.calls,
             Kind::Submit(_) => &mut times.submissions,
@@ -60,12 +66,23 @@ impl Overhead {
             Times { kernels: 1.., .. } => times.submissions,
             _ => times.submissions - times.work,
         };
-        let recording = Nanos(catalog.process.event_cost.0.saturating_mul(times.events));
+        let recording = recording(times.recording, catalog);
         (beyond - recording).0 as f64 / if is_launch { times.kernels } else { times.operations }.max(1) as f64
+    }
+
+    /// An estimate of the time that recording all the events took.
+    pub fn of_recording(&self, catalog: &Catalog) -> Nanos {
+        let others =
+            self.sites.iter().filter(|(site, _)| **site != self.latest.0).map(|(_, times)| times.recording);
+        recording(others.sum::<u64>() + self.latest.1.recording, catalog)
     }
 
     fn turn_to(&mut self, site: SiteId) {
         self.sites.insert(self.latest.0, self.latest.1);
         self.latest = (site, self.sites.get(&site).copied().unwrap_or_default());
     }
+}
+
+fn recording(quarters: u64, catalog: &Catalog) -> Nanos {
+    Nanos(catalog.process.event_cost.0.saturating_mul(quarters) / 4)
 }

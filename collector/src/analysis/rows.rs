@@ -3,16 +3,19 @@
 use super::tally::{Copies, Launches, Readings, Sum, Tally};
 use super::{findings, gpu, threads};
 use crate::catalog::Catalog;
+use crate::report::ranks::Spread;
 use crate::report::{self, Amount, Report};
 use crate::symbols::{Place, Symbols};
 use offscope_trace::definition::{Limits, Unseen};
 use offscope_trace::event::{Direction, MapType};
 use offscope_trace::names;
 use offscope_trace::units::{Nanos, SiteId};
+use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct KernelRow {
     pub name: String,
     pub full_name: String,
@@ -22,9 +25,28 @@ pub struct KernelRow {
     pub limits: Option<Limits>,
     pub compiled: rustc_hash::FxHashSet<offscope_trace::compiled::Facts>,
     pub inside: threads::Inside,
+    /// None where some launch was not timed.
+    by_rank: BTreeMap<u32, Option<Nanos>>,
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+impl KernelRow {
+    fn merge(&mut self, other: Self) {
+        self.launches.merge(&other.launches);
+        other
+            .counters
+            .into_iter()
+            .for_each(|(metric, readings)| *self.counters.entry(metric).or_default() += readings);
+        self.limits = self.limits.or(other.limits);
+        self.compiled.extend(other.compiled);
+        self.inside.merge(&other.inside);
+        for (rank, time) in other.by_rank {
+            let known = self.by_rank.entry(rank).or_insert(Some(Nanos(0)));
+            *known = known.zip(time).map(|(a, b)| a + b);
+        }
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TransferName {
     pub variable: Option<String>,
     pub place: Place,
@@ -34,7 +56,7 @@ pub struct TransferName {
     pub device: u16,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct TransferRow {
     pub all: Sum,
     pub large_pageable: Sum,
@@ -42,7 +64,7 @@ pub struct TransferRow {
     pub unoverlapped: Sum,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Rows {
     /// By symbol, file and line. Without a line, all launches of a kernel are one row.
     pub kernels: BTreeMap<(String, Option<String>, Option<u32>), KernelRow>,
@@ -64,7 +86,25 @@ pub fn place(symbols: &mut Symbols, catalog: &Catalog, site: SiteId, kernel: Opt
 }
 
 impl Rows {
-    /// Returns the number of the process's kernels.
+    pub fn merge(&mut self, other: Self) {
+        for (key, row) in other.kernels {
+            match self.kernels.entry(key) {
+                Entry::Occupied(known) => known.into_mut().merge(row),
+                Entry::Vacant(new) => _ = new.insert(row),
+            }
+        }
+        for (name, row) in other.transfers {
+            let known = self.transfers.entry(name).or_default();
+            known.all += row.all;
+            known.large_pageable += row.large_pageable;
+            known.unoverlapped += row.unoverlapped;
+        }
+        self.fills += other.fills;
+        self.allocations += other.allocations;
+        self.waits += other.waits;
+    }
+
+    /// Takes in the first process, and returns the number of its kernels.
     pub fn add(&mut self, catalog: &Catalog, tally: &Tally, symbols: &mut Symbols) -> u64 {
         let mut launched = rustc_hash::FxHashMap::default();
         let mut kernels: Vec<_> = tally.kernels.iter().collect();
@@ -81,6 +121,7 @@ impl Rows {
                 .entry((symbol, place.file.clone(), place.line))
                 .or_insert_with(|| KernelRow { name, full_name, place, ..KernelRow::default() });
             row.launches.merge(launches);
+            row.by_rank.extend(catalog.process.rank.map(|rank| (rank, row.launches.on_device.total_time())));
             row.compiled
                 .extend(catalog.compiled(key.name).iter().filter(|_| launches.on_device.count > 0).cloned());
             tally.inside.get(key).inspect(|inside| row.inside.merge(inside));
@@ -171,6 +212,11 @@ impl Rows {
             unseen == Unseen::Nothing && moved.iter().all(|sum| sum.untimed == 0),
         );
         time.allocation_ns = measured(time.allocation_ns, unseen == Unseen::Nothing);
+        for own in report.processes.iter_mut().map(|process| &mut process.time) {
+            (own.kernels_ns, own.transfers_ns) =
+                (time.kernels_ns.and(own.kernels_ns), time.transfers_ns.and(own.transfers_ns));
+            own.allocation_ns = time.allocation_ns.and(own.allocation_ns);
+        }
     }
 }
 
@@ -203,6 +249,8 @@ fn kernel(row: KernelRow) -> report::Kernel {
         counted_launches: row.counters.values().map(|readings| readings.count).max().unwrap_or(0),
         counters,
         verdict: None,
+        over_ranks: Spread::of(row.by_rank.iter().filter_map(|(rank, time)| Some((*rank, (*time)?))))
+            .filter(|_| on_device.count > 0),
         compiled: crate::images::join::choose(&row.compiled, &geometry),
         inside: Default::default(),
     };

@@ -21,6 +21,7 @@ pub enum Activity {
     Wait,
     /// Anything else inside a construct or API call.
     Runtime,
+    Communication,
     /// Inside a call that never returned.
     Unfinished,
 }
@@ -155,7 +156,7 @@ mod tests {
     use proptest::prelude::*;
 
     const ALL: [Activity; ACTIVITIES] =
-        [Kernel, Transfer, Hashing, Startup, Allocation, Wait, Runtime, Unfinished];
+        [Kernel, Transfer, Hashing, Startup, Allocation, Wait, Runtime, Communication, Unfinished];
 
     proptest! {
         #![proptest_config(crate::seeded())]

@@ -12,12 +12,13 @@ use offscope_trace::event::{
 };
 use offscope_trace::units::{Bytes, DeviceId, NameId, Nanos, SiteId};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use std::num::NonZeroU32;
 
 /// From this size on, pinning the host's memory pays.
 const LARGE_COPY: Bytes = Bytes(1 << 20);
 
-#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Sum {
     pub count: u64,
     pub bytes: Bytes,
@@ -49,7 +50,7 @@ impl std::ops::AddAssign for Sum {
 }
 
 /// One counter over several launches.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Readings {
     pub count: u64,
     pub sum: f64,
@@ -65,7 +66,7 @@ impl std::ops::AddAssign for Readings {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Launches {
     pub on_device: Sum,
     pub fallbacks: u64,
@@ -117,6 +118,8 @@ pub struct Tally {
     pub transfers: FxHashMap<TransferKey, Copies>,
     pub fills: Sum,
     pub allocations: Sum,
+    /// Their number, by site and variable.
+    pub allocated: FxHashMap<(SiteId, NameId), u64>,
     pub waits: Sum,
     pub overhead: Overhead,
     pub sweep: Sweep,
@@ -170,6 +173,7 @@ fn activity(kind: &Kind) -> Option<Activity> {
         Kind::Transfer(_) | Kind::Fill { .. } => Activity::Transfer,
         Kind::Allocation(_) | Kind::Free { .. } => Activity::Allocation,
         Kind::Wait => Activity::Wait,
+        Kind::Communication => Activity::Communication,
         Kind::Startup(_) => Activity::Startup,
     })
 }
@@ -189,7 +193,10 @@ impl Tally {
                 self.kernels.entry(key(*kernel, DeviceId::NONE)).or_default().fallbacks += 1
             }
             Kind::Fill { bytes } => self.fills += timed(*bytes),
-            Kind::Allocation(allocation) => self.allocations += timed(allocation.bytes),
+            Kind::Allocation(allocation) => {
+                self.allocations += timed(allocation.bytes);
+                *self.allocated.entry((event.site, allocation.mapping.variable)).or_default() += 1;
+            }
             Kind::Wait => self.waits += timed(Bytes(0)),
             Kind::Counter { kernel, metric, value } => {
                 let time = event.duration.0 as f64;
@@ -207,7 +214,8 @@ impl Tally {
             | Kind::Free { .. }
             | Kind::Startup(_)
             | Kind::Reference { .. }
-            | Kind::Hashing => {}
+            | Kind::Hashing
+            | Kind::Communication => {}
         }
         None
     }

@@ -13,6 +13,15 @@ pub struct Destination {
     path: PathBuf,
 }
 
+/// A file that gets its name later, with the permissions that any new file would have.
+pub(crate) fn partial_in(folder: &Path) -> Result<NamedTempFile> {
+    tempfile::Builder::new()
+        .prefix("offscope-")
+        .suffix(".partial")
+        .permissions(PermissionsExt::from_mode(0o666))
+        .tempfile_in(folder)
+}
+
 impl Destination {
     pub fn new(run: &Run, path: &Path) -> Result<Self> {
         let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
@@ -22,12 +31,7 @@ impl Destination {
         if run.holds(&path) {
             return Err(Error::other("it is part of the trace"));
         }
-        let partial = tempfile::Builder::new()
-            .prefix("offscope-")
-            .suffix(".partial")
-            .permissions(PermissionsExt::from_mode(0o666))
-            .tempfile_in(folder)?;
-        Ok(Self { partial, path })
+        Ok(Self { partial: partial_in(folder)?, path })
     }
 
     pub fn partial_path(&self) -> &Path {

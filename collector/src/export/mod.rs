@@ -6,7 +6,7 @@
 
 pub(crate) mod arrows;
 pub mod compiled;
-mod destination;
+pub(crate) mod destination;
 mod gauge;
 pub(crate) mod inside;
 mod packets;

@@ -47,6 +47,7 @@ pub enum What {
     Free,
     Wait,
     Hashing,
+    Communication,
     Startup(Startup),
     /// No slice, but an argument of the kernel before it.
     Counter(NameId),
@@ -60,6 +61,7 @@ impl What {
     pub fn of(event: &Event) -> (Self, u64, u64) {
         match event.kind {
             Kind::Call | Kind::Reference { .. } => (Self::Call, 0, 0),
+            Kind::Communication => (Self::Communication, 0, 0),
             Kind::Hashing => (Self::Hashing, 0, 0),
             Kind::Submit(expects) => (Self::Submit(expects), 0, 0),
             Kind::Kernel(kernel) => {
@@ -261,6 +263,7 @@ pub fn describe(
         }
         What::Inside(inside) => inside.describe((api, &place), catalog, &mut arguments),
         What::Free => ("free", own_or("free"), None),
+        What::Communication => ("mpi", own_or("MPI"), None),
         What::Hashing => ("hashing", "offscope hashes the contents".to_owned(), None),
         What::Wait => ("wait", own_or("wait"), None),
         What::Startup(Startup::Runtime) => ("startup", "start the runtime".to_owned(), None),

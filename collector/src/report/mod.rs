@@ -3,6 +3,7 @@
 pub mod compiled;
 pub mod inside;
 mod inside_text;
+pub mod ranks;
 mod table;
 pub mod text;
 pub mod units;
@@ -12,7 +13,7 @@ pub use inside_text::percent;
 use crate::run::Run;
 use crate::symbols::Place;
 use offscope_trace::units::{Bytes, Nanos};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// Changes when a field goes or changes its meaning.
@@ -36,6 +37,7 @@ pub struct Report {
     /// Transfers with the host whose contents were not read.
     pub uncompared_transfers: u64,
     pub processes: Vec<Process>,
+    pub ranks: Option<ranks::Ranks>,
     pub time: Time,
     pub totals: Totals,
     pub devices: Vec<Device>,
@@ -57,7 +59,7 @@ impl Report {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Process {
     pub pid: u32,
     pub rank: Option<u32>,
@@ -67,10 +69,13 @@ pub struct Process {
     pub wall_ns: Nanos,
     pub ending: String,
     pub clean_exit: bool,
+    /// It was killed, or is still running.
+    pub died: bool,
+    pub time: Time,
 }
 
 /// Each moment of each process, given to one activity.
-#[derive(Default, Serialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Time {
     pub wall_ns: Nanos,
     pub kernels_ns: Option<Nanos>,
@@ -79,9 +84,36 @@ pub struct Time {
     pub allocation_ns: Option<Nanos>,
     pub waiting_ns: Nanos,
     pub runtime_ns: Nanos,
+    pub mpi_ns: Nanos,
     pub unfinished_ns: Nanos,
     pub hashing_ns: Nanos,
     pub host_ns: Nanos,
+}
+
+impl Time {
+    pub(crate) fn zero() -> Self {
+        let zero = Some(Nanos(0));
+        Self { kernels_ns: zero, transfers_ns: zero, allocation_ns: zero, ..Self::default() }
+    }
+}
+
+impl std::ops::AddAssign for Time {
+    fn add_assign(&mut self, other: Self) {
+        let both = |own: Option<Nanos>, other: Option<Nanos>| Some(own? + other?);
+        *self = Self {
+            wall_ns: self.wall_ns + other.wall_ns,
+            kernels_ns: both(self.kernels_ns, other.kernels_ns),
+            transfers_ns: both(self.transfers_ns, other.transfers_ns),
+            startup_ns: self.startup_ns + other.startup_ns,
+            allocation_ns: both(self.allocation_ns, other.allocation_ns),
+            waiting_ns: self.waiting_ns + other.waiting_ns,
+            runtime_ns: self.runtime_ns + other.runtime_ns,
+            mpi_ns: self.mpi_ns + other.mpi_ns,
+            unfinished_ns: self.unfinished_ns + other.unfinished_ns,
+            hashing_ns: self.hashing_ns + other.hashing_ns,
+            host_ns: self.host_ns + other.host_ns,
+        };
+    }
 }
 
 #[derive(Default, Serialize)]
@@ -117,12 +149,15 @@ impl Amount {
 }
 
 /// A device as one process used it.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Device {
     pub pid: u32,
     pub rank: Option<u32>,
+    pub host: String,
     pub number: u16,
     pub name: String,
+    /// Its PCI address.
+    pub identity: Option<String>,
     pub kernels: u64,
     pub transfers: u64,
     pub busy_ns: Option<Nanos>,
@@ -133,20 +168,21 @@ pub struct Device {
 }
 
 /// The time in which a device ran no kernel, by what its process was doing.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Idleness {
     pub transfers_ns: Nanos,
     pub other_devices_ns: Nanos,
     pub allocation_ns: Nanos,
     pub waiting_ns: Nanos,
     pub runtime_ns: Nanos,
+    pub mpi_ns: Nanos,
     pub startup_ns: Nanos,
     pub hashing_ns: Nanos,
     pub host_ns: Nanos,
 }
 
 /// A variable's share of a device's memory. Data without a name has a row for each place that allocates it.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Memory {
     pub variable: Option<String>,
     /// Of its first allocation.
@@ -164,7 +200,7 @@ pub struct Memory {
     pub references_left: Option<u64>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Gap {
     /// From the start of the process.
     pub start_ns: Nanos,
@@ -193,6 +229,7 @@ pub struct Kernel {
     pub counted_launches: u64,
     pub counters: BTreeMap<String, f64>,
     pub verdict: Option<Verdict>,
+    pub over_ranks: Option<ranks::Spread>,
     /// From the device image that was loaded.
     pub compiled: Option<compiled::Compiled>,
     #[serde(flatten)]

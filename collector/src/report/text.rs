@@ -3,7 +3,7 @@
 use super::table::{WIDTH, paragraph, quotation, table};
 use super::units::{bytes, count, counted, duration, number, rate, share};
 use super::{Amount, Device, Finding, Idleness, Kernel, Memory, Report};
-use crate::symbols::base_name;
+use crate::symbols::{Place, base_name};
 use offscope_trace::units::Nanos;
 use std::collections::HashMap;
 
@@ -22,8 +22,9 @@ pub fn render(report: &Report, all: bool) -> String {
     let mut sections = vec![heading(report)];
     if !report.processes.is_empty() {
         sections.extend([
-            time(report) + &devices(report, limit(OTHERS)),
-            processes(report, limit(OTHERS)),
+            time(report) + &devices(report, limit(if report.ranks.is_some() { 1 } else { OTHERS })),
+            super::ranks::text(report, limit(OTHERS)),
+            if report.ranks.is_none() || all { processes(report, limit(OTHERS)) } else { String::new() },
             kernels(report, limit(KERNELS)),
             super::compiled::of_report(report, limit(OTHERS), all),
             counters(report, limit(OTHERS), all),
@@ -104,6 +105,7 @@ fn time(report: &Report) -> String {
         ),
         ("waiting, device idle", Some(time.waiting_ns), waits),
         ("rest of the runtime", Some(time.runtime_ns), None),
+        ("MPI, device idle", Some(time.mpi_ns), None),
         ("unfinished calls", Some(time.unfinished_ns), None),
         ("host code", Some(time.host_ns), None),
     ];
@@ -111,7 +113,8 @@ fn time(report: &Report) -> String {
     let mut rows = vec![row![title, duration(time.wall_ns), "share", "steady"]];
     let mut notes = vec![String::new()];
     let applies = |(name, spent, _): &(&str, _, _)| {
-        *spent != Some(Nanos(0)) || !(name.starts_with("waiting") || name.starts_with("unfinished"))
+        *spent != Some(Nanos(0))
+            || !["waiting", "MPI", "unfinished"].iter().any(|rare| name.starts_with(rare))
     };
     for (name, spent, note) in parts.into_iter().filter(applies) {
         let shares =
@@ -188,6 +191,7 @@ fn idleness(idle: &Idleness) -> String {
         ("allocation", idle.allocation_ns),
         ("waiting", idle.waiting_ns),
         ("other devices", idle.other_devices_ns),
+        ("MPI", idle.mpi_ns),
         ("runtime", idle.runtime_ns),
         ("start-up", idle.startup_ns),
         ("hashing", idle.hashing_ns),
@@ -375,7 +379,14 @@ pub fn findings(findings: &[Finding], limit: usize) -> String {
         let places = group[..group.len().min(limit.max(OTHERS))].chunk_by(|a, b| a.place == b.place);
         for (number, of_place) in places.enumerate() {
             for finding in of_place {
-                text += &paragraph("  ", &format!("{}  {}", finding.place, finding.summary));
+                text += &paragraph(
+                    "  ",
+                    &if finding.place == Place::default() {
+                        finding.summary.clone()
+                    } else {
+                        format!("{}  {}", finding.place, finding.summary)
+                    },
+                );
             }
             let quoted = of_place[0].source_line.iter().filter(|_| number == 0 || limit > FIXES);
             text.extend(quoted.map(|line| quotation(line)));

@@ -1,5 +1,6 @@
 //! Figures as people read them: three digits and a decimal unit.
 
+use offscope_trace::settings::Numbers;
 use offscope_trace::units::{Bytes, Nanos};
 
 pub fn duration(time: Nanos) -> String {
@@ -43,4 +44,14 @@ fn scaled(mut value: f64, units: &[&str]) -> String {
     }
     let decimals = if unit == 0 { 0 } else { usize::from(value < 99.95) + usize::from(value < 9.995) };
     format!("{value:.decimals$}{}", units[unit])
+}
+
+/// Rising numbers as ranges, such as `0,4-7`, cut short where they would fill a line.
+pub fn runs_of(numbers: &[u32]) -> String {
+    const LONGEST: usize = 60;
+    let mut text = Numbers::from_iter(numbers.iter().copied()).to_string();
+    if let Some(end) = text.get(LONGEST..).and_then(|_| text[..LONGEST].rfind(',')) {
+        text.replace_range(end.., ",…");
+    }
+    text
 }

@@ -4,6 +4,7 @@
 //! they do not know, so that a field can be added within a format version.
 
 use crate::compiled::Facts;
+use crate::folder::Job;
 use crate::units::{Bytes, DeviceId, ModuleId, NameId, Nanos, SiteId};
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +23,8 @@ pub enum Definition {
     SameDevice(DeviceId, DeviceId),
     /// What a loaded image says of the kernel with this symbol. Several images may have one.
     Compiled(NameId, Box<Facts>),
+    /// What tells a device from the others of its host, however a process numbers them.
+    Identity(DeviceId, String),
     Notice(Notice),
     /// The threads of kernels on a CPU were sampled, though they may have run too briefly for any sample.
     Sampled,
@@ -46,6 +49,8 @@ pub struct Process {
     pub pid: u32,
     pub host: String,
     pub rank: Option<u32>,
+    #[serde(default)]
+    pub job: Job,
     /// The executable. Arguments are not kept.
     pub program: String,
     /// When the shim was loaded, or the process forked.

@@ -2,6 +2,7 @@
 
 use crate::threads::{LockWaits, Reduction, Sample};
 use crate::units::{Bytes, CallId, DeviceId, Digest, NameId, Nanos, SiteId};
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Event {
@@ -60,6 +61,8 @@ pub enum Kind {
     Hashing,
     /// The host waits for a device.
     Wait,
+    /// The host is in a blocking call to MPI.
+    Communication,
     Startup(Startup),
     /// One hardware counter's reading over the kernel with the same call id and start.
     Counter {
@@ -75,7 +78,7 @@ pub enum Kind {
 macro_rules! coded {
     ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $code:literal,)* }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         #[repr(u8)]
         pub enum $name {
             $($(#[$variant_doc])* $variant = $code,)*
@@ -175,7 +178,7 @@ pub struct Kernel {
 }
 
 /// How a kernel was launched. Zero stands for a figure that the runtime did not give.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Geometry {
     /// Teams, or the grid of blocks.
     pub teams: Extent,
@@ -188,7 +191,7 @@ pub struct Geometry {
     pub shared_bytes: u32,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Extent {
     pub x: u32,
     pub y: u16,
@@ -236,7 +239,7 @@ pub struct Mapping {
 }
 
 /// The type and modifiers of a map clause, as a set of bits.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct MapType(pub u16);
 
 impl MapType {

@@ -17,6 +17,7 @@ use xxhash_rust::xxh3::xxh3_64;
 pub const DEFAULT: &str = "offscope-trace";
 pub const EVENTS_EXTENSION: &str = "events";
 pub const LIVE_EXTENSION: &str = "live";
+pub const SUMMARY_EXTENSION: &str = "summary";
 
 const RANK_VARIABLES: [&str; 5] =
     ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID", "SLURM_PROCID"];
@@ -39,6 +40,20 @@ pub fn job_size() -> Option<u32> {
     rank().and(number_in(&SIZE_VARIABLES))
 }
 
+/// What a rank knows of its job.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Job {
+    /// Their number, where the launcher tells.
+    pub ranks: Option<u32>,
+    /// The list of those to trace, unless all are.
+    pub traced: Option<String>,
+}
+
+/// What the names of a rank's files begin with.
+pub fn prefix(rank: Option<u32>) -> String {
+    rank.map_or(String::new(), |rank| format!("rank-{rank}-"))
+}
+
 /// One start of a command, with all the processes that descend from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Launch {
@@ -52,7 +67,7 @@ impl Launch {
     pub fn here() -> Self {
         use std::hash::{BuildHasher, RandomState};
         let launcher = RandomState::new().hash_one(std::process::id());
-        let job = (JOB_VARIABLES.map(env::var_os), job_size());
+        let job = (JOB_VARIABLES.map(env::var_os), job_size(), hydra_port());
         match rank() {
             Some(rank) => Self { job: xxh3_64(format!("{job:?}").as_bytes()), rank, launcher },
             None => Self { job: launcher, rank: 0, launcher },
@@ -123,6 +138,30 @@ impl Launch {
     }
 }
 
+/// MPICH's launcher names its job nowhere but in the arguments of its proxy on each host.
+fn hydra_port() -> Option<Vec<u8>> {
+    const GENERATIONS: usize = 8;
+    env::var_os("PMI_RANK")?;
+    let parent = |pid: &u32| {
+        let status = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+        status.rsplit(')').next()?.split_whitespace().nth(1)?.parse().ok()
+    };
+    std::iter::successors(parent(&std::process::id()), parent).take(GENERATIONS).find_map(|pid| {
+        let line = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
+        let mut words = line.split(|byte| *byte == 0);
+        words.next().filter(|program| program.ends_with(b"hydra_pmi_proxy"))?;
+        // Only the port: Hydra may name the launcher's host differently to each proxy.
+        Some(
+            words
+                .skip_while(|word| *word != b"--control-port")
+                .nth(1)?
+                .rsplit(|byte| *byte == b':')
+                .next()?
+                .to_vec(),
+        )
+    })
+}
+
 fn holds(link: &Path, id: u64) -> bool {
     fs::read_link(link).is_ok_and(|text| text.as_os_str() == id.to_string().as_str())
 }
@@ -144,8 +183,10 @@ pub struct Outcome {
     pub status: Option<i32>,
     pub signal: Option<i32>,
     pub ended: Nanos,
-    /// The number of ranks in the job, where the launcher tells.
-    pub ranks: Option<u32>,
+    /// None outside a job.
+    pub rank: Option<u32>,
+    #[serde(flatten)]
+    pub job: Job,
     /// Whether hardware counters were asked for.
     pub counters: bool,
     /// Why the shim could not get into the program, where that is known.
@@ -180,7 +221,12 @@ pub fn files_with(run: &Path, extension: &str) -> io::Result<Vec<PathBuf>> {
 }
 
 pub fn outcomes(run: &Path) -> io::Result<Vec<Outcome>> {
-    let read = |path: &PathBuf| serde_json::from_slice(&fs::read(path).ok()?).ok();
+    let read = |path: &PathBuf| {
+        let outcome: Outcome = serde_json::from_slice(&fs::read(path).ok()?).ok()?;
+        // Format 1 has the rank only in the file's name.
+        let named = || outcome.job.ranks.and(path.file_stem()?.to_str()?.strip_prefix("rank-")?.parse().ok());
+        Some(Outcome { rank: outcome.rank.or_else(named), ..outcome })
+    };
     Ok(files_with(run, "json")?.iter().filter_map(read).collect())
 }
 

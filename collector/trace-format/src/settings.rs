@@ -12,6 +12,8 @@ pub const COUNTERS_KERNEL: &str = "OFFSCOPE_COUNTERS_KERNEL";
 pub const COUNTERS_LAUNCHES: &str = "OFFSCOPE_COUNTERS_LAUNCHES";
 /// When set, the atomics and locks of kernels are examined.
 pub const ATOMICS: &str = "OFFSCOPE_ATOMICS";
+/// The ranks to trace.
+pub const RANKS: &str = "OFFSCOPE_RANKS";
 /// When set, CUPTI is left alone.
 pub const NO_CUDA: &str = "OFFSCOPE_NO_CUDA";
 /// When set, the contents of transfers are not hashed.
@@ -31,6 +33,58 @@ pub const CUDA_INJECTION: &str = "CUDA_INJECTION64_PATH";
 pub fn list(text: &str) -> Vec<String> {
     let separator = |c: char| c == ',' || c == ';' || c.is_whitespace();
     text.split(separator).filter(|item| !item.is_empty()).map(str::to_owned).collect()
+}
+
+/// Numbers and ranges of them, such as `0,4-7`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Numbers(Vec<RangeInclusive<u32>>);
+
+impl Numbers {
+    #[inline]
+    pub fn contains(&self, number: u32) -> bool {
+        self.0.iter().any(|range| range.contains(&number))
+    }
+}
+
+impl std::str::FromStr for Numbers {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let tight = text.split('-').map(str::trim).collect::<Vec<_>>().join("-");
+        let range = |item: &String| {
+            let (first, last) = item.split_once('-').unwrap_or((item, item));
+            Some(first.parse().ok()?..=last.parse().ok()?)
+                .filter(|range: &RangeInclusive<u32>| !range.is_empty())
+        };
+        let ranges: Option<Vec<_>> = list(&tight).iter().map(range).collect();
+        ranges
+            .filter(|ranges| !ranges.is_empty())
+            .map(Self)
+            .ok_or("write numbers and ranges, such as 0,4-7".into())
+    }
+}
+
+impl std::fmt::Display for Numbers {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let item = |range: &RangeInclusive<u32>| match (range.start(), range.end()) {
+            (first, last) if first == last => first.to_string(),
+            (first, last) => format!("{first}-{last}"),
+        };
+        f.write_str(&self.0.iter().map(item).collect::<Vec<_>>().join(","))
+    }
+}
+
+/// Of numbers in rising order.
+impl FromIterator<u32> for Numbers {
+    fn from_iter<I: IntoIterator<Item = u32>>(numbers: I) -> Self {
+        let numbers = Vec::from_iter(numbers);
+        Self(
+            numbers
+                .chunk_by(|a, b| a.checked_add(1) == Some(*b))
+                .map(|run| run[0]..=run[run.len() - 1])
+                .collect(),
+        )
+    }
 }
 
 /// Launch numbers, counted from 1: `N` for the first N, `A-B`, or `A-` for all from A.
@@ -62,6 +116,13 @@ mod tests {
             prop_assert_eq!(launches(&format!("{a}{dash}{b}")).ok(), (0 < a && a <= b).then_some(a..=b));
             prop_assert_eq!(launches(&format!(" {a}\n")).ok(), (a > 0).then_some(1..=a));
             prop_assert_eq!(launches(&format!("{a}{dash}")).ok(), (a > 0).then_some(a..=u64::MAX));
+        }
+
+        #[test]
+        fn numbers_as_people_type_them(a in 0..99u32, b in 0..99u32, comma in "[,; ] ?", dash in " ?- ?") {
+            let expected = (a <= b).then(|| Numbers(vec![a..=a, a..=b]));
+            prop_assert_eq!(&format!("{a}{comma}{a}{dash}{b}").parse().ok(), &expected);
+            prop_assert_eq!(expected.as_ref().and_then(|numbers| numbers.to_string().parse().ok()), expected);
         }
 
         #[test]

@@ -19,6 +19,7 @@
 //! | 11 counter | | symbol | metric, value as the bits of a double |
 //! | 12 reference | | | bytes, host address, 0, map type |
 //! | 13 hashing | | | |
+//! | 14 communication | | | |
 //! | 16 to 18 | | | see [`threads`](crate::threads) |
 
 use crate::event::{
@@ -55,6 +56,7 @@ pub fn of(event: &Event) -> Shape {
             (12, 0, mapping.variable, data_words(bytes, mapping, Memory::Unknown))
         }
         Kind::Hashing => (13, 0, NameId::NONE, [0; 4]),
+        Kind::Communication => (14, 0, NameId::NONE, [0; 4]),
         Kind::Wait => (9, 0, NameId::NONE, [0; 4]),
         Kind::Startup(stage) => (10, stage as u8, NameId::NONE, [0; 4]),
         Kind::Counter { kernel, metric, value } => (11, 0, kernel, [metric.0.into(), value.to_bits(), 0, 0]),
@@ -116,6 +118,7 @@ pub fn event(shape: &Shape) -> Option<Event> {
         11 => Kind::Counter { kernel: name, metric: NameId(a as u32), value: f64::from_bits(b) },
         12 => Kind::Reference { bytes: Bytes(a), mapping },
         13 => Kind::Hashing,
+        14 => Kind::Communication,
         number => crate::threads::kind(number, code, name, [a, b, c, d])?,
     };
     let lane = (head >> 32) as u32;

@@ -38,6 +38,18 @@ impl Driver {
         }
     }
 
+    /// A device's PCI address.
+    pub fn address(&self, ordinal: u32) -> Option<String> {
+        let handle = device::get(ordinal as i32).ok()?;
+        // SAFETY: the handle is the driver's own.
+        let get = |attribute| unsafe { device::get_attribute(handle, attribute) }.ok();
+        let (domain, bus) = (
+            get(Attribute::CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID)?,
+            get(Attribute::CU_DEVICE_ATTRIBUTE_PCI_BUS_ID)?,
+        );
+        Some(format!("{domain:04x}:{bus:02x}:{:02x}", get(Attribute::CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID)?))
+    }
+
     /// The devices of a driver that has been started, by ordinal.
     pub fn devices(&self) -> Vec<Device> {
         (0..device::get_count().unwrap_or(0)).map_while(describe).collect()

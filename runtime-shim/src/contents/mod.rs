@@ -5,12 +5,13 @@
 
 mod block;
 
-use crate::guard::guarded;
+use crate::guard::{guarded, has_failed};
 use crate::lifecycle;
 use crate::os::manners::Unnoticed;
 use offscope_trace::settings;
 use offscope_trace::units::Digest;
 use once_cell::race::OnceBox;
+use std::cell::Cell;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
@@ -64,13 +65,18 @@ impl Hasher {
     /// With direct access, the range is readable until the reading is finished or dropped.
     #[inline(never)]
     pub unsafe fn begin(self, address: usize, bytes: usize, access: Access) -> Reading {
-        let job = Arc::new(Job { hasher: self, address, bytes, access, progress: Progress::default() });
+        let process = if bytes >= SHARED_FROM { std::process::id() } else { 0 };
+        let job =
+            Arc::new(Job { hasher: self, address, bytes, access, process, progress: Progress::default() });
         if bytes >= SHARED_FROM {
             let _unnoticed = Unnoticed::new();
-            for _ in 0..(bytes / SHARED_FROM).min(MOST_HELPERS).min(processors() - 1) {
+            let is_guarded = LATEST.try_with(|latest| latest.set(Some(Reading(job.clone())))).is_ok();
+            for _ in
+                0..(bytes / SHARED_FROM).min(MOST_HELPERS).min(if is_guarded { processors() - 1 } else { 0 })
+            {
                 let (job, thread) = (job.clone(), std::thread::Builder::new().name("offscope".into()));
                 // Without the thread, the work is left to the others.
-                let _ = thread.stack_size(BLOCK).spawn(move || guarded(|| job.work()));
+                let _ = thread.stack_size(BLOCK).spawn(move || guarded(|| job.help()));
             }
         }
         Reading(job)
@@ -109,12 +115,14 @@ impl Reading {
 
 impl Drop for Reading {
     fn drop(&mut self) {
-        let (blocks, progress) = (self.0.blocks(), &self.0.progress);
-        let taken = progress.taken.swap(blocks, Ordering::Relaxed).min(blocks);
-        while progress.done.load(Ordering::Acquire) < taken && !crate::guard::has_failed() {
-            std::thread::yield_now();
-        }
+        self.0.stop();
     }
+}
+
+thread_local! {
+    /// A signal handler may call `exit` in the middle of a copy. That ends the thread's own variables
+    /// first, and then those that the range may belong to.
+    static LATEST: Cell<Option<Reading>> = const { Cell::new(None) };
 }
 
 struct Job {
@@ -122,13 +130,15 @@ struct Job {
     address: usize,
     bytes: usize,
     access: Access,
+    process: u32,
     progress: Progress,
 }
 
 #[derive(Default)]
 struct Progress {
     taken: AtomicUsize,
-    done: AtomicUsize,
+    /// The other threads that are at work.
+    helpers: AtomicUsize,
     sum: AtomicU64,
     failed: AtomicBool,
 }
@@ -138,15 +148,32 @@ impl Job {
         self.bytes.div_ceil(BLOCK)
     }
 
+    fn help(&self) {
+        self.progress.helpers.fetch_add(1, Ordering::SeqCst);
+        self.work();
+        self.progress.helpers.fetch_sub(1, Ordering::SeqCst);
+    }
+
+    /// A helper that starts later finds no block to take. A forked child has none to wait for.
+    fn stop(&self) {
+        self.progress.taken.store(self.blocks(), Ordering::SeqCst);
+        while self.progress.helpers.load(Ordering::SeqCst) > 0
+            && !has_failed()
+            && self.process == std::process::id()
+        {
+            std::thread::yield_now();
+        }
+    }
+
     fn work(&self) {
         let (progress, mut copy) = (&self.progress, Vec::new());
         while !progress.failed.load(Ordering::Relaxed)
-            && let number = progress.taken.fetch_add(1, Ordering::Relaxed)
+            && let number = progress.taken.fetch_add(1, Ordering::SeqCst)
             && number < self.blocks()
         {
             let (start, length) = (self.address + number * BLOCK, BLOCK.min(self.bytes - number * BLOCK));
             let block = match self.access {
-                // SAFETY: `begin` was promised the range until every block that is taken is done.
+                // SAFETY: `begin` was promised the range until the job is stopped.
                 Access::Direct => Some(unsafe { std::slice::from_raw_parts(start as *const u8, length) }),
                 Access::Careful => read_carefully(start, length, &mut copy),
             };
@@ -156,7 +183,6 @@ impl Job {
                 }
                 None => progress.failed.store(true, Ordering::Relaxed),
             }
-            progress.done.fetch_add(1, Ordering::Release);
         }
     }
 }

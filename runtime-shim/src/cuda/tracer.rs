@@ -189,10 +189,11 @@ impl Tracer {
     pub fn prepare(&self) {
         self.prepared.call_once(|| {
             let _unnoticed = Unnoticed::new();
-            for (ordinal, device) in
-                (0..).zip(Driver::load().map(|driver| driver.devices()).unwrap_or_default())
-            {
-                recorder::define_later(Definition::Device(DeviceId::cuda(ordinal), device));
+            let driver = Driver::load();
+            for (ordinal, device) in (0..).zip(driver.iter().flat_map(Driver::devices)) {
+                let (id, address) = (DeviceId::cuda(ordinal), driver.as_ref().and_then(|driver| driver.address(ordinal)));
+                recorder::define_later(Definition::Device(id, device));
+                address.into_iter().for_each(|address| recorder::define_later(Definition::Identity(id, address)));
             }
             if let Err(status) = self.enable_migrations() {
                 let _ = self.no_migrations.set(status);

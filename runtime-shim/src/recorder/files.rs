@@ -85,7 +85,8 @@ fn images(run: &Path) -> impl Iterator<Item = PathBuf> {
     let status = fs::read_to_string("/proc/self/stat").unwrap_or_default();
     let start_time =
         status.rsplit(')').next().and_then(|fields| fields.split_whitespace().nth(19)).unwrap_or("0");
-    let stem = format!("{}-{}-{start_time}", folder::host_name().replace('/', "_"), std::process::id());
+    let (rank, host) = (folder::prefix(lifecycle::setup().rank), folder::host_name().replace('/', "_"));
+    let stem = format!("{rank}{host}-{}-{start_time}", std::process::id());
     (0..).map(move |image| run.join(format!("{stem}-{image}.{}", folder::EVENTS_EXTENSION)))
 }
 

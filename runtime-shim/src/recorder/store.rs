@@ -59,6 +59,7 @@ impl Store {
             pid: std::process::id(),
             host: folder::host_name(),
             rank: setup.rank,
+            job: setup.job.clone(),
             program: std::env::current_exe().unwrap_or_default().to_string_lossy().into_owned(),
             started: lifecycle::started(),
             event_cost: super::writer::event_cost(),

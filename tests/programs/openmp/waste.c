@@ -108,7 +108,34 @@ static void large(void) {
   }
 }
 
+static void at_times(void) {
+#pragma omp target data map(to: a)
+  for (int step = 0; step < STEPS; step++) {
+#pragma omp target map(tofrom: total)
+    total += a[0];
+    a[0] = step + 1;
+#pragma omp target update to(a[0:16]) // @at_times
+  }
+}
+
+static void elsewhere(void) {
+  for (int step = 0; step < STEPS; step++) {
+#pragma omp target device(1) map(tofrom: a)
+    a[2] += 1;
+  }
+}
+
 // None of the rest is waste.
+
+static void histogram(void) {
+#pragma omp target data map(to: a)
+  for (int step = 0; step < STEPS; step++) {
+    long counts[64] = {0};
+#pragma omp target teams distribute parallel for reduction(+: counts[0:64])
+    for (int i = 0; i < N; i++) counts[i % 64] += a[i] < 0;
+    total += counts[1];
+  }
+}
 
 static void zeros(void) {
   double *x = calloc(N, sizeof *x), *y = calloc(N, sizeof *y);
@@ -226,6 +253,6 @@ int main(int argc, char **argv) {
 #define CASE(name) if (!strcmp(argv[1], #name)) name();
   CASE(duplicate) CASE(update) CASE(refetch) CASE(returned) CASE(evicted) CASE(threads) CASE(unused) CASE(late) CASE(leak)
   CASE(routines) CASE(large) CASE(zeros) CASE(results) CASE(reset) CASE(checkpoint) CASE(sometimes) CASE(sections)
-  CASE(pointers) CASE(devices) CASE(killed)
+  CASE(at_times) CASE(elsewhere) CASE(histogram) CASE(pointers) CASE(devices) CASE(killed)
   printf("%.0f %.0f\n", total, a[2]);
 }

@@ -4,11 +4,12 @@ use super::{Observer, Operation};
 use crate::analysis::tally::Sum;
 use offscope_trace::units::{Bytes, DeviceId, NameId, SiteId};
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 /// Smaller data that comes to the host is a flag or a result, which the host has to fetch to know.
 const RESULT_BELOW: Bytes = Bytes(64);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Verdict {
     /// An upload of what the last one sent, to a new allocation.
     Remapped,
@@ -51,10 +52,27 @@ impl Verdict {
         }
     }
 
+    /// Those of its clause that it is about, where the advice is to do without them.
+    pub fn operations(self) -> Option<Operations> {
+        match self {
+            Self::Overwritten | Self::Unread | Self::Echoed => Some(Operations::Uploads),
+            Self::Returned | Self::Refetched => Some(Operations::Downloads),
+            Self::Unused | Self::Reallocated => Some(Operations::Allocations),
+            _ => None,
+        }
+    }
+
     /// Whether it rests on something not having happened, which a trace with gaps cannot show.
     pub fn needs_whole_trace(self) -> bool {
         matches!(self, Self::Overwritten | Self::Unread | Self::Echoed | Self::Unused | Self::Unreleased)
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Operations {
+    Uploads,
+    Downloads,
+    Allocations,
 }
 
 /// A variable at a site: a clause, or a call that copies.

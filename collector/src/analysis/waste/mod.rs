@@ -5,7 +5,9 @@
 //! void a charge, so only at the end does `summary` make findings of them, with their `advice`.
 
 mod advice;
+mod case;
 mod contents;
+mod hoisting;
 mod ledger;
 mod runs;
 mod summary;

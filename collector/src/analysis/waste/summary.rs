@@ -1,8 +1,9 @@
-//! Merges the processes' charges by kind, variable and source line, into the report.
+//! The charges that stand, by kind, variable and source line, so that processes can be merged.
 
-use super::advice::{self, Case, Means};
-use super::ledger::{Charge, Clause, Verdict};
-use super::usage::Habits;
+use super::case::{Case, Means};
+use super::hoisting::Regions;
+use super::ledger::{Charge, Clause, Operations, Verdict};
+use super::usage::{Habits, stem};
 use super::{Account, table};
 use crate::analysis::findings::LEAST_COST;
 use crate::analysis::rows::place;
@@ -11,21 +12,28 @@ use crate::process::Process;
 use crate::report::units::count;
 use crate::report::{self, Finding, Report};
 use crate::selection::Sieve;
+use crate::sources::{Sources, reduced};
 use crate::symbols::{Place, Symbols};
-use offscope_trace::event::MapType;
-use offscope_trace::units::{Bytes, DeviceId, Nanos, SiteId};
+use offscope_trace::event::{Direction, MapType};
+use offscope_trace::names;
+use offscope_trace::units::{Bytes, DeviceId, NameId, Nanos, SiteId};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
-type Key = (&'static str, Option<String>, Place);
+/// The kind, the variable and the place.
+type Key = (String, Option<String>, Place);
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Summary {
-    numbers: FxHashMap<Key, usize>,
-    cases: Vec<Case>,
+    cases: BTreeMap<Key, Case>,
     /// For each charge, its case unless it is void.
-    pub charges: Vec<Option<usize>>,
+    #[serde(skip)]
+    pub charges: Vec<Option<Key>>,
+    /// The operations of each clause and call, needless or not.
+    executions: BTreeMap<(Operations, Option<String>, Place), u64>,
     memory: BTreeMap<(u16, Option<String>, Option<Place>), report::Memory>,
     uncompared: u64,
     has_forgotten: bool,
@@ -37,26 +45,64 @@ impl Account {
     }
 }
 
+/// Puts one process's ids into words.
+struct Naming<'a> {
+    process: &'a Process<'a>,
+    symbols: &'a mut Symbols,
+    sources: Sources,
+    launched: FxHashMap<SiteId, Option<&'a str>>,
+    places: FxHashMap<SiteId, Place>,
+}
+
+impl Naming<'_> {
+    fn place(&mut self, site: SiteId) -> Place {
+        let kernel = self.launched.get(&site).copied().flatten();
+        self.places
+            .entry(site)
+            .or_insert_with(|| place(self.symbols, &self.process.catalog, site, kernel))
+            .clone()
+    }
+
+    fn variable(&self, name: NameId) -> Option<String> {
+        self.process.catalog.name(name).map(str::to_owned)
+    }
+
+    /// Whether the data is the runtime's or the compiler's, or a reduction's result.
+    fn is_exempt(&mut self, site: SiteId, name: NameId, verdict: Verdict) -> bool {
+        let catalog = &self.process.catalog;
+        let is_directive = catalog.sites.get(&site).is_some_and(|site| site.source.is_some());
+        match catalog.name(name) {
+            _ if matches!(verdict, Verdict::Piecemeal | Verdict::Tiny) => false,
+            // Among clauses with names, this is the object whose members they are.
+            None => is_directive && verdict == Verdict::Reallocated,
+            Some(name) if name.starts_with('(') => true,
+            Some(name) => {
+                let place = self.place(site);
+                let directive = self.sources.quote(self.symbols, &place).unwrap_or_default();
+                reduced(&directive).iter().any(|reduced| reduced == stem(name))
+            }
+        }
+    }
+}
+
 impl Summary {
     /// `is_whole` says that no kernel or transfer of the process is missing.
-    pub fn add(
-        &mut self,
+    pub fn of(
         (process, sieve): (&Process, &Sieve),
         account: &Account,
         tally: &Tally,
         is_whole: bool,
         symbols: &mut Symbols,
-    ) {
-        let catalog = &process.catalog;
-        let launched: FxHashMap<_, _> =
-            tally.kernels.keys().map(|key| (key.site, catalog.name(key.name))).collect();
+    ) -> Self {
+        let (catalog, shown) = (&process.catalog, sieve.clip(process.began, process.ended));
+        let launched = tally.kernels.keys().map(|key| (key.site, catalog.name(key.name))).collect();
+        let mut naming =
+            Naming { process, symbols, sources: Sources::default(), launched, places: FxHashMap::default() };
+        let mut summary =
+            Self { uncompared: account.uncompared, has_forgotten: account.has_forgotten, ..Self::default() };
         let map_types: FxHashMap<_, _> =
             tally.transfers.keys().map(|key| ((key.site, key.variable), key.map_type)).collect();
-        let mut places = FxHashMap::default();
-        let mut place_of = |site: SiteId| {
-            let kernel = launched.get(&site).copied().flatten();
-            places.entry(site).or_insert_with(|| place(symbols, catalog, site, kernel)).clone()
-        };
+
         for (charge, sum) in &account.charges.all {
             let Charge {
                 clause: clause @ Clause { site, variable: name, .. },
@@ -65,71 +111,115 @@ impl Summary {
                 partner,
                 ..
             } = *charge;
-            let (verdict, variable) = (judgement.verdict, catalog.name(name));
-            let api = catalog.sites.get(&site).map_or("", |site| &site.api);
-            let map_type = map_types.get(&(site, name)).copied().unwrap_or_default();
-            let is_runtime_data =
-                variable.is_some_and(|name| name.starts_with('(')) && verdict != Verdict::Piecemeal;
-            let is_by_nature = map_type.has(MapType::PRIVATE) && verdict == Verdict::Reallocated;
+            let (verdict, map_type) =
+                (judgement.verdict, map_types.get(&(site, name)).copied().unwrap_or_default());
             if !account.charges.stands(charge)
                 || !account.runs.bear_out(clause, verdict)
                 || (verdict.needs_whole_trace() && !is_whole)
-                || is_runtime_data
-                || is_by_nature
+                || (verdict == Verdict::Reallocated && map_type.has(MapType::PRIVATE))
+                || naming.is_exempt(site, name, verdict)
             {
-                self.charges.push(None);
+                summary.charges.push(None);
                 continue;
             }
-
-            let key = (verdict.kind(), variable.map(str::to_owned), place_of(site));
-            let number = *self.numbers.entry(key).or_insert_with_key(|(_, variable, place)| {
-                let kernel = launched.get(&site).copied().flatten();
-                self.cases.push(Case::new(variable.clone(), place.clone(), Means::of(api, map_type), kernel));
-                self.cases.len() - 1
-            });
-            self.charges.push(Some(number));
-
-            let case = &mut self.cases[number];
             let overhead = tally.overhead.of(partner.unwrap_or(site), verdict == Verdict::Tiny, catalog);
             let spared = Nanos((overhead * sum.count as f64) as u64);
-            let time = if verdict == Verdict::Tiny { spared } else { sum.time + spared };
-            case.sum += Sum { count: if partner.is_none() { sum.count } else { 0 }, time, ..*sum };
-            case.own_time += sum.time;
-            *case.verdicts.entry(verdict).or_default() += sum.count;
-            case.is_in_doubt |= judgement.doubt.is_some() || !is_whole;
-            case.devices.insert(device.number());
+            let count = if partner.is_none() { sum.count } else { 0 };
+            let is_free = partner.is_some() && verdict.operations() == Some(Operations::Allocations);
             // What is not known may be either.
             let unknown = Habits { is_sent: true, device_changes: true, ..Habits::default() };
-            case.habits |= account.usage.habits(device, name, site).unwrap_or(unknown);
-            let shown = sieve.clip(process.began, process.ended);
-            case.least_cost = case.least_cost.min(Nanos((shown.end - shown.start).0 / 100));
+            let case = Case {
+                variable: naming.variable(name),
+                place: naming.place(site),
+                means: Means::of(catalog.sites.get(&site).map_or("", |site| &site.api), map_type),
+                kernel: naming
+                    .launched
+                    .get(&site)
+                    .map(|symbol| symbol.map_or("a kernel".into(), |symbol| names::kernel(symbol).name)),
+                sum: Sum {
+                    count,
+                    time: if verdict == Verdict::Tiny { spared } else { sum.time + spared },
+                    bytes: if is_free { Bytes(0) } else { sum.bytes },
+                    ..*sum
+                },
+                own_time: sum.time,
+                verdicts: [(verdict, count)].into(),
+                is_in_doubt: judgement.doubt.is_some() || !is_whole,
+                devices: [device.number()].into(),
+                habits: account.usage.habits(device, name, site).unwrap_or(unknown),
+                least_cost: Nanos((shown.end - shown.start).0 / 100),
+            };
+            let key = (verdict.kind().to_owned(), case.variable.clone(), case.place.clone());
+            summary.charges.push(Some(key.clone()));
+            summary.add_case(key, case);
         }
 
-        let end = u128::from(sieve.clip(process.ended, process.ended).end.0);
+        let copies = tally.transfers.iter().filter_map(|(key, copies)| {
+            let operations = match key.direction {
+                Direction::ToDevice => Operations::Uploads,
+                Direction::FromDevice => Operations::Downloads,
+                Direction::DeviceToDevice => return None,
+            };
+            Some((operations, (key.site, key.variable), copies.all.count))
+        });
+        let allocations =
+            tally.allocated.iter().map(|(clause, count)| (Operations::Allocations, *clause, *count));
+        for (operations, (site, name), count) in copies.chain(allocations) {
+            *summary
+                .executions
+                .entry((operations, naming.variable(name), naming.place(site)))
+                .or_default() += count;
+        }
+
         for row in account.usage.rows.iter().filter(|row| row.level.peak > Bytes(0)) {
             let (first, (open, starts)) = (&row.allocation, row.open);
-            if !sieve.takes_device(first.device) || (row.allocations == 0 && !sieve.takes_all_kernels()) {
-                continue;
+            if sieve.takes_device(first.device) && (row.allocations > 0 || sieve.takes_all_kernels()) {
+                summary.add_memory(report::Memory {
+                    variable: naming.variable(first.variable),
+                    place: naming.place(first.site),
+                    device: first.device.number(),
+                    allocations: row.allocations,
+                    peak_bytes: row.level.peak,
+                    present_ns: row.present
+                        + Nanos((u128::from(shown.end.0) * u128::from(open)).saturating_sub(starts) as u64),
+                    most_references: row.most_references,
+                    left_allocated: open,
+                    references_left: row.most_references.map(|_| row.references_left),
+                });
             }
-            let (variable, place) = (catalog.name(first.variable).map(str::to_owned), place_of(first.site));
-            let key = (first.device.number(), variable.clone(), variable.is_none().then(|| place.clone()));
-            let device = key.0;
-            let merged = self.memory.entry(key).or_insert(report::Memory {
-                variable,
-                place,
-                device,
-                ..Default::default()
-            });
-            merged.allocations += row.allocations;
-            merged.peak_bytes = merged.peak_bytes.max(row.level.peak);
-            merged.present_ns += row.present + Nanos((end * u128::from(open)).saturating_sub(starts) as u64);
-            merged.most_references = merged.most_references.max(row.most_references);
-            merged.left_allocated += open;
-            merged.references_left =
-                row.most_references.map(|_| merged.references_left.unwrap_or(0) + row.references_left);
         }
-        self.uncompared += account.uncompared;
-        self.has_forgotten |= account.has_forgotten;
+        summary
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        other.cases.into_iter().for_each(|(key, case)| self.add_case(key, case));
+        other
+            .executions
+            .into_iter()
+            .for_each(|(key, count)| *self.executions.entry(key).or_default() += count);
+        other.memory.into_values().for_each(|row| self.add_memory(row));
+        self.charges.extend(other.charges);
+        self.uncompared += other.uncompared;
+        self.has_forgotten |= other.has_forgotten;
+    }
+
+    fn add_case(&mut self, key: Key, case: Case) {
+        match self.cases.entry(key) {
+            Entry::Occupied(known) => known.into_mut().merge(case),
+            Entry::Vacant(new) => _ = new.insert(case),
+        }
+    }
+
+    fn add_memory(&mut self, row: report::Memory) {
+        let key = (row.device, row.variable.clone(), row.variable.is_none().then(|| row.place.clone()));
+        let Some(known) = self.memory.get_mut(&key) else { return drop(self.memory.insert(key, row)) };
+        known.allocations += row.allocations;
+        known.peak_bytes = known.peak_bytes.max(row.peak_bytes);
+        known.present_ns += row.present_ns;
+        known.most_references = known.most_references.max(row.most_references);
+        known.left_allocated += row.left_allocated;
+        known.references_left =
+            known.references_left.into_iter().chain(row.references_left).reduce(|a, b| a + b);
     }
 
     /// `sees_all` says that no transfer can have gone unseen.
@@ -138,18 +228,35 @@ impl Summary {
             !matches!(case.verdict(), Verdict::Piecemeal | Verdict::Tiny)
                 || case.sum.time >= case.least_cost.min(LEAST_COST)
         };
-        let cases: Vec<_> = self.cases.iter().filter(is_worth_it).collect();
-        let findings = advice::findings(&cases);
+        let cases: Vec<_> = self.cases.values().filter(is_worth_it).collect();
+        let regions = Regions::new(&cases);
+        // A clause may be needed in what is filtered out or lost.
+        let knows_all = sees_all && !report.filtered;
+        let executions = |case: &Case| {
+            let key = (case.verdict().operations()?, case.variable.clone(), case.place.clone());
+            self.executions.get(&key).copied().filter(|_| knows_all)
+        };
+        report.findings.extend(cases.iter().map(|case| Finding {
+            kind: case.verdict().kind(),
+            variable: case.variable.clone(),
+            place: case.place.clone(),
+            count: case.sum.count,
+            bytes: Some(case.sum.bytes).filter(|_| case.verdict() != Verdict::Tiny),
+            cost_ns: case.sum.total_time(),
+            summary: case.summary(),
+            advice: regions.advice(case).unwrap_or_else(|| case.advice(executions(case))),
+            source_line: None,
+        }));
+
         let costs = || {
-            findings
+            cases
                 .iter()
-                .filter(|finding| finding.kind != Verdict::Unreleased.kind())
-                .map(|finding| finding.cost_ns)
+                .filter(|case| case.verdict() != Verdict::Unreleased)
+                .map(|case| case.sum.total_time())
         };
         let is_known = sees_all && self.uncompared == 0 && costs().all(|cost| cost.is_some());
         report.avoidable_ns = Some(costs().flatten().sum()).filter(|sum: &Nanos| is_known || sum.0 > 0);
         report.uncompared_transfers = self.uncompared;
-        report.findings.extend(findings);
         report.memory = std::mem::take(&mut self.memory).into_values().collect();
         report.memory.sort_by_key(|row| Reverse(row.peak_bytes));
         if self.has_forgotten {
@@ -162,11 +269,9 @@ impl Summary {
 
     /// For each charge, the place of its finding among these.
     pub fn findings_of_charges(self, findings: &[Finding]) -> Vec<Option<usize>> {
-        let mut places = vec![None; self.cases.len()];
-        for (at, finding) in findings.iter().enumerate() {
-            let key = (finding.kind, finding.variable.clone(), finding.place.clone());
-            self.numbers.get(&key).inspect(|case| places[**case] = Some(at));
-        }
-        self.charges.into_iter().map(|case| places[case?]).collect()
+        let key =
+            |finding: &Finding| (finding.kind.to_owned(), finding.variable.clone(), finding.place.clone());
+        let places: FxHashMap<_, _> = findings.iter().map(key).zip(0..).collect();
+        self.charges.into_iter().map(|key| places.get(&key?).copied()).collect()
     }
 }

@@ -5,6 +5,7 @@ use crate::catalog::Catalog;
 use offscope_trace::event::Memory;
 use offscope_trace::units::{Bytes, DeviceId, NameId, Nanos, SiteId};
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
 /// A variable on a device. Data that has no name is told by the site that allocates it.
@@ -12,7 +13,7 @@ use std::ops::Range;
 pub struct User(u32);
 
 /// What happens to some data, under any of its names.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Habits {
     pub is_sent: bool,
     pub host_changes: bool,
@@ -193,7 +194,7 @@ impl Usage {
 }
 
 /// A name without its last subscripts: `a[0:n]`, `a[:n]` and `a(1:n)` are all `a`.
-fn stem(name: &str) -> &str {
+pub fn stem(name: &str) -> &str {
     let mut depth = 0usize;
     let stem = name.trim_end_matches(|c| {
         let is_subscript = depth > 0 || c == ']' || c == ')';

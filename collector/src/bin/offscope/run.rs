@@ -4,7 +4,9 @@ use crate::child::{self, Child};
 use crate::{gpu, report, say, shim};
 use anyhow::{Context, Result, anyhow};
 use offscope_collector::report::text;
-use offscope_trace::folder::{self, Launch, Outcome};
+use offscope_collector::{analysis, run::Run};
+use offscope_trace::folder::{self, Job, Launch, Outcome};
+use offscope_trace::settings::Numbers;
 use offscope_trace::units::Nanos;
 use offscope_trace::{counters, settings};
 use std::env;
@@ -40,6 +42,9 @@ pub struct Args {
     /// Do not hash what is copied. Duplicates and round trips then go unnoticed
     #[arg(long)]
     no_contents: bool,
+    /// Trace only these ranks of a job, such as 0,4-7
+    #[arg(long, value_name = "LIST")]
+    ranks: Option<Numbers>,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -57,6 +62,8 @@ pub fn run(args: Args) -> Result<i32> {
     if args.no_cuda {
         command.env(settings::NO_CUDA, "1");
     }
+    let traced = args.ranks.as_ref().map(Numbers::to_string);
+    command.envs(traced.iter().map(|list| (settings::RANKS, list)));
     if args.no_contents {
         command.env(settings::NO_CONTENTS, "1");
     }
@@ -100,12 +107,21 @@ pub fn run(args: Args) -> Result<i32> {
         status: status.code(),
         signal: status.signal(),
         ended,
-        ranks: folder::job_size(),
+        rank: folder::rank(),
+        job: Job { ranks: folder::job_size(), traced },
         counters: args.counters.is_some(),
         obstacle: is_empty.then(|| shim::obstacle(&args.command[0])).flatten(),
         program,
     };
     // Whatever fails from here on, the status is the program's.
+    // Before the outcome, by which the last rank to end knows that it can merge the summaries. A
+    // failure is told at once, since the launcher is about to end the job.
+    if outcome.rank.is_some()
+        && status.success()
+        && let Err(error) = Run::of_rank(&run, outcome.clone()).and_then(|own| analysis::summarise(&own))
+    {
+        say(&format!("{:#}", anyhow!(error)));
+    }
     if let Err(error) = launch.write_outcome(&run, &outcome) {
         say(&format!("cannot write in {}: {error}", run.display()));
     }

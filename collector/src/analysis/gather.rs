@@ -1,0 +1,118 @@
+//! Gets the summaries of a run's processes, from their caches or on every processor, and merges them in order.
+
+use super::summary::Summary;
+use super::{cache, waste};
+use crate::process::Process;
+use crate::run::Run;
+use crate::selection::Selection;
+use crate::symbols::Symbols;
+use crate::{Error, ending};
+use offscope_trace::definition::Unseen;
+use offscope_trace::units::Nanos;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc;
+
+/// Each has the debug information of the programs in memory.
+const MOST_THREADS: usize = 16;
+
+pub struct Gathering<'a> {
+    run: &'a Run,
+    selection: &'a Selection,
+    origin: Nanos,
+}
+
+enum News {
+    Read(u64),
+    Done(usize, Box<Result<Summary, Error>>),
+}
+
+impl<'a> Gathering<'a> {
+    pub fn new(run: &'a Run, selection: &'a Selection) -> Result<Self, Error> {
+        let origin = if selection.is_everything() { Nanos(0) } else { selection.origin(run)? };
+        Ok(Self { run, selection, origin })
+    }
+
+    /// Reads every process, one after another.
+    pub fn observed(
+        &self,
+        observer: &mut dyn waste::Observer,
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<Summary, Error> {
+        let (mut all, mut symbols) = (Summary::default(), Symbols::default());
+        for path in &self.run.processes {
+            all.merge(self.read(path, &mut symbols, (observer, all.waste.charges.len()), progress)?);
+        }
+        Ok(all)
+    }
+
+    pub fn quickly(&self, progress: &mut dyn FnMut(u64)) -> Result<Summary, Error> {
+        let (paths, next) = (&self.run.processes, AtomicUsize::new(0));
+        let threads =
+            std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS).min(paths.len());
+        std::thread::scope(|scope| {
+            // Its workers stop when this end goes.
+            let (sender, receiver) = mpsc::sync_channel(4 * MOST_THREADS);
+            for sender in vec![sender; threads] {
+                let (next, mut symbols) = (&next, None);
+                let work = move || {
+                    while let number = next.fetch_add(1, Ordering::Relaxed)
+                        && let Some(path) = paths.get(number)
+                        && let summary = self.fetch(path, symbols.get_or_insert_default(), &mut |bytes| {
+                            _ = sender.send(News::Read(bytes))
+                        })
+                        && sender.send(News::Done(number, Box::new(summary))).is_ok()
+                    {}
+                };
+                std::thread::Builder::new().spawn_scoped(scope, work).map_err(Error::Thread)?;
+            }
+            let (mut all, mut merged, mut early) = (Summary::default(), 0, BTreeMap::new());
+            for news in receiver {
+                match news {
+                    News::Read(bytes) => progress(bytes),
+                    News::Done(number, summary) => _ = early.insert(number, (*summary)?),
+                }
+                while let Some(summary) = early.remove(&merged) {
+                    all.merge(summary);
+                    merged += 1;
+                }
+            }
+            Ok(all)
+        })
+    }
+
+    fn fetch(
+        &self,
+        path: &Path,
+        symbols: &mut Symbols,
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<Summary, Error> {
+        let (stamps, is_whole) = (cache::stamps(path), self.selection.takes_whole_processes());
+        if let Some(summary) = is_whole.then(|| cache::load(self.run, path)).flatten() {
+            progress(stamps[0].map_or(0, |stamp| stamp.size.0));
+            let is_taken = summary.processes.iter().all(|process| self.selection.takes_rank(process.rank));
+            return Ok(if is_taken { summary } else { Summary::default() });
+        }
+        let mut summary = self.read(path, symbols, (&mut (), 0), progress)?;
+        summary.waste.charges = Vec::new();
+        is_whole.then(|| cache::store(self.run, path, stamps, &summary));
+        Ok(summary)
+    }
+
+    fn read(
+        &self,
+        path: &Path,
+        symbols: &mut Symbols,
+        observer: (&mut dyn waste::Observer, usize),
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<Summary, Error> {
+        let mut empty = Summary::default();
+        let Some(process) = Process::open(self.run, path)? else {
+            empty.lose(Unseen::KernelsAndTransfers, ending::left_out(path));
+            return Ok(empty);
+        };
+        let sieve = self.selection.sieve(&process, self.origin)?;
+        sieve.map_or(Ok(empty), |sieve| Summary::of(&process, &sieve, symbols, observer, progress))
+    }
+}
