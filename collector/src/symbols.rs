@@ -37,6 +37,9 @@ const RUNTIME_FILES: [&str; 8] = [
 ];
 const RUNTIME_FUNCTIONS: [&str; 3] = ["cuda", "__cuda", "libcudart_static"];
 
+/// Bytes of code within which some line is of the same file as a call.
+const NEARBY: u64 = 1 << 14;
+
 /// As much as is known of a place in the program.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Place {
@@ -155,9 +158,14 @@ impl Symbols {
         // A directive names its file as the compiler's command did. Debug information has the folder.
         let in_debug_information = binary
             .filter(|_| path.is_relative())
-            .and_then(|binary| binary.dwarf.as_ref()?.find_location(*address).ok()??.file)
-            .map(PathBuf::from)
-            .filter(|found| found.file_name() == path.file_name());
+            .and_then(|binary| {
+                // The call itself may have no line, or one in a header.
+                let near = (address.saturating_sub(NEARBY), address.saturating_add(NEARBY));
+                let ranges = [(*address, near.1), (near.0, *address)].into_iter();
+                let lines = ranges.filter_map(|(from, to)| binary.dwarf.as_ref()?.find_location_range(from, to).ok());
+                let mut files = lines.flatten().filter_map(|(.., location)| location.file).map(Path::new);
+                files.find(|found| found.file_name() == path.file_name()).map(Path::to_owned)
+            });
         let beside_code = Path::new(&module.path).with_file_name(path);
         let built = binary.filter(|_| path.is_relative()).and_then(|_| FileStamp::of(module.path.as_ref()));
         let paths =
