@@ -7,12 +7,7 @@
 
 enum { VALUES = 1 << 22, BINS = 8, ROUNDS = 10, GROUP = 256 };
 
-#define TEXT(...) #__VA_ARGS__
-#define LINE(number) TEXT(number)
-// Goes on the line before a kernel's source, and gives it the lines of this file.
-#define HERE "#line " LINE(__LINE__) " \"" __FILE__ "\"\n\n"
-
-static const char *source(void);
+extern const char *source;
 static void count(cl_context context, cl_command_queue queue, cl_kernel kernel, unsigned char *values);
 
 int main(void) {
@@ -28,8 +23,8 @@ int main(void) {
     return fputs("there is no OpenCL device\n", stderr), 1;
   cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
   cl_command_queue queue = clCreateCommandQueueWithProperties(context, device, NULL, NULL);
-  cl_program program = clCreateProgramWithSource(context, 1, (const char *[]){source()}, NULL, NULL);
-  if (clBuildProgram(program, 0, NULL, "-cl-std=CL3.0 -g -DBINS=8", NULL, NULL))
+  cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
+  if (clBuildProgram(program, 0, NULL, "-cl-std=CL3.0 -DBINS=8", NULL, NULL))
     return fputs("the device cannot build OpenCL C 3.0\n", stderr), 1;
   cl_kernel kernel = clCreateKernel(program, "histogram", NULL);
   cl_mem totals = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof bins, bins, NULL);

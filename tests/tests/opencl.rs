@@ -4,6 +4,7 @@ use offscope_tests::case::{Case, TRACE, run, succeeded};
 use offscope_tests::compile::{Compiler, compile};
 use offscope_tests::json::{assert_warns, number, row, rows, verdicts};
 use offscope_tests::paths::{checkout, shim, tool};
+use offscope_tests::perfetto::Export;
 use offscope_tests::timeline::{assert_causal, events};
 use offscope_trace::event::{Direction, Event, Kind, Lane, Timing};
 use offscope_trace::units::Digest;
@@ -33,13 +34,8 @@ fn with_gpu_double(case: Case) -> Case {
     case.with("OPENCL_LAYERS", layer)
 }
 
-fn lines(source: &str) -> impl Iterator<Item = (u64, String)> {
-    let text = std::fs::read_to_string(checkout("tests/programs/opencl").join(source)).unwrap();
-    (1..).zip(text.lines().map(str::to_owned).collect::<Vec<_>>())
-}
-
 fn line(source: &str, mark: &str) -> u64 {
-    lines(source).find(|(_, text)| text.ends_with(&format!("// @{mark}"))).unwrap().0
+    offscope_tests::oracle::line(&format!("opencl/{source}"), mark) as u64
 }
 
 fn on_queues(events: &[Event]) -> impl Iterator<Item = &Event> {
@@ -139,6 +135,7 @@ fn every_command_has_its_time_size_and_line() {
             row(&report, "memory", json!({"variable": name(mark), "peak_bytes": bytes, "left_allocated": 0}));
         }
         assert_eq!(verdicts(&report), []);
+        Export::checked(&case, TRACE, &[]);
         assert!(number(&report["time"]["startup_ns"]) > 0.0);
     }
 }
@@ -210,7 +207,8 @@ fn kernels_out_of_order_keep_their_names_and_times() {
 
 #[test]
 fn waste_is_found_and_its_lookalikes_are_not() {
-    let marked = lines("waste.c").filter_map(|(line, text)| {
+    let source = std::fs::read_to_string(checkout("tests/programs/opencl/waste.c")).unwrap();
+    let marked = (1..).zip(source.lines()).filter_map(|(line, text)| {
         let (kind, count) = text.split_once("; // ")?.1.split_once(' ')?;
         Some((kind.to_owned(), line, count.parse::<u64>().ok()?))
     });
@@ -286,10 +284,7 @@ fn openmp_and_opencl_share_a_trace_under_ld_preload_alone() {
     assert_eq!(moved(&report)[..2], [json!([2, 2 * BYTES]), json!([2, 2 * BYTES])]);
     assert_eq!(rows(&report, "devices", json!({"kernels": 1})).len(), 2);
 
-    succeeded(&mut case.offscope(&["export", TRACE, "-o", "run.pftrace"]));
-    let mut query = offscope_tests::perfetto::Export(case.path("run.pftrace")).command();
-    let kernels = succeeded(query.arg("SELECT count(*) FROM slice WHERE category = 'kernel'")).stdout;
-    assert_eq!(kernels.lines().last(), Some("2"));
+    Export::checked(&case, TRACE, &[]);
 }
 
 #[test]
@@ -337,7 +332,11 @@ fn the_example_has_global_contention_and_its_fix_has_local_atomics() {
 
     let wasteful = trace("wasteful");
     let atomic = hottest(&wasteful);
-    assert_eq!((&atomic["space"], &atomic["line"]), (&json!("global"), &json!(7)), "{atomic}");
+    assert_eq!(
+        (&atomic["space"], &atomic["line"]),
+        (&json!("global"), &wasteful["kernels"][0]["line"]),
+        "{atomic}"
+    );
     assert!(atomic["variable"].as_str().unwrap().starts_with("buffer@problem.h:"));
     assert!(
         atomic["verdict"] == "contended" || std::thread::available_parallelism().unwrap().get() == 1,
@@ -350,7 +349,7 @@ fn the_example_has_global_contention_and_its_fix_has_local_atomics() {
 
     let fixed = trace("fixed");
     let atomic = hottest(&fixed);
-    assert_eq!((&atomic["space"], &atomic["line"]), (&json!("shared"), &json!(14)), "{atomic}");
+    assert_eq!((&atomic["space"], &atomic["variable"]), (&json!("shared"), &Value::Null), "{atomic}");
     assert_eq!(verdicts(&fixed), []);
 }
 

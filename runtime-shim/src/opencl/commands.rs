@@ -183,11 +183,13 @@ impl Order {
 
 /// Keeps a command from writing, or taking away, memory that is being hashed or is yet to be.
 fn make_way(operation: &Operation) {
-    let spoils = tracker::with(|Tracker { memory, landing, .. }| match operation {
-        Operation::Unmap { .. } => Some(landing.give_up(|_| true)),
-        _ => {
-            operation.host_side(memory).filter(|side| side.is_written).map(|side| landing.spoil(&side.range))
-        }
+    let spoils = tracker::with(|Tracker { memory, landing, .. }| {
+        let range = match operation {
+            Operation::Unmap { .. } => 0..usize::MAX,
+            _ => operation.host_side(memory).filter(|side| side.is_written)?.range,
+        };
+        landing.spoil(&range);
+        Some(())
     });
     if spoils.flatten().is_some() {
         tracker::shared().await_hashing();
