@@ -5,22 +5,28 @@ mod gpu;
 mod host;
 mod inspect;
 mod measure;
+mod opencl;
 mod ranks;
 mod viewer;
 mod waste;
 
+const BENCHMARKS: &[(&str, fn())] = &[
+    ("cpu", cpu::run),
+    ("gpu", gpu::run),
+    ("host", host::run),
+    ("inspect", inspect::run),
+    ("opencl", opencl::run),
+    ("ranks", ranks::run),
+    ("viewer", viewer::run),
+    ("waste", waste::run),
+];
+
 fn main() {
-    match std::env::args().nth(1).as_deref() {
-        None | Some("host") => host::run(),
-        Some("cpu") => cpu::run(),
-        Some("gpu") => gpu::run(),
-        Some("inspect") => inspect::run(),
-        Some("waste") => waste::run(),
-        Some("ranks") => ranks::run(),
-        Some("viewer") => viewer::run(),
-        Some(_) => {
-            eprintln!("usage: offscope-bench [host|cpu|gpu|inspect|waste|viewer|ranks]");
-            std::process::exit(2);
-        }
-    }
+    let wanted = std::env::args().nth(1).unwrap_or("host".into());
+    let Some((_, run)) = BENCHMARKS.iter().find(|(name, _)| *name == wanted) else {
+        let names: Vec<_> = BENCHMARKS.iter().map(|(name, _)| *name).collect();
+        eprintln!("usage: offscope-bench [{}]", names.join("|"));
+        std::process::exit(2);
+    };
+    run();
 }

@@ -24,10 +24,12 @@ pub struct Catalog {
 impl Catalog {
     pub fn new(definitions: Vec<Definition>) -> Self {
         let mut catalog = Self::default();
+        let mut buffers = Vec::new();
         for definition in definitions {
             match definition {
                 Definition::Process(process) => catalog.process = process,
                 Definition::Name(id, text) => drop(catalog.names.insert(id, text)),
+                Definition::NamedAfter(id, site) => buffers.push((id, site)),
                 Definition::Module(id, module) => drop(catalog.modules.insert(id, module)),
                 Definition::Site(id, site) => drop(catalog.sites.insert(id, site)),
                 Definition::Device(id, device) => drop(catalog.devices.insert(id, device)),
@@ -40,6 +42,7 @@ impl Catalog {
             }
         }
         catalog.devices.retain(|id, _| catalog.aliases.iter().all(|(alias, _)| alias != id));
+        catalog.names.extend(crate::buffers::names(&catalog, buffers));
         catalog
     }
 

@@ -9,6 +9,7 @@
 pub mod analysis;
 mod backlog;
 mod binary;
+mod buffers;
 pub mod catalog;
 mod ending;
 pub mod export;

@@ -11,7 +11,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 /// Libraries, headers and functions that stand between the user's code and a driver.
-const RUNTIME_LIBRARIES: [&str; 12] = [
+const RUNTIME_LIBRARIES: [&str; 14] = [
+    "libOpenCL",
+    "libclblast",
     "libcuda",
     "libcublas",
     "libcudnn",
@@ -25,7 +27,11 @@ const RUNTIME_LIBRARIES: [&str; 12] = [
     "libnpp",
     "libomp",
 ];
-const RUNTIME_FILES: [&str; 8] = [
+const RUNTIME_FILES: [&str; 12] = [
+    "/CL/cl.hpp",
+    "/CL/cl2.hpp",
+    "/CL/opencl.hpp",
+    "/boost/compute/",
     "/cuda_runtime.h",
     "/crt/host_runtime.h",
     "/crt/device_functions.h",
@@ -35,7 +41,7 @@ const RUNTIME_FILES: [&str; 8] = [
     "/cccl/",
     "/include/c++/",
 ];
-const RUNTIME_FUNCTIONS: [&str; 3] = ["cuda", "__cuda", "libcudart_static"];
+const RUNTIME_FUNCTIONS: [&str; 4] = ["cl::", "cuda", "__cuda", "libcudart_static"];
 
 /// Bytes of code within which some line is of the same file as a call.
 const NEARBY: u64 = 1 << 14;
@@ -156,16 +162,15 @@ impl Symbols {
         let path = Path::new(file);
         let binary = self.modules.entry(module.clone()).or_insert_with(|| Binary::open(module)).as_ref();
         // A directive names its file as the compiler's command did. Debug information has the folder.
-        let in_debug_information = binary
-            .filter(|_| path.is_relative())
-            .and_then(|binary| {
-                // The call itself may have no line, or one in a header.
-                let near = (address.saturating_sub(NEARBY), address.saturating_add(NEARBY));
-                let ranges = [(*address, near.1), (near.0, *address)].into_iter();
-                let lines = ranges.filter_map(|(from, to)| binary.dwarf.as_ref()?.find_location_range(from, to).ok());
-                let mut files = lines.flatten().filter_map(|(.., location)| location.file).map(Path::new);
-                files.find(|found| found.file_name() == path.file_name()).map(Path::to_owned)
-            });
+        let in_debug_information = binary.filter(|_| path.is_relative()).and_then(|binary| {
+            // The call itself may have no line, or one in a header.
+            let near = (address.saturating_sub(NEARBY), address.saturating_add(NEARBY));
+            let ranges = [(*address, near.1), (near.0, *address)].into_iter();
+            let lines =
+                ranges.filter_map(|(from, to)| binary.dwarf.as_ref()?.find_location_range(from, to).ok());
+            let mut files = lines.flatten().filter_map(|(.., location)| location.file).map(Path::new);
+            files.find(|found| found.file_name() == path.file_name()).map(Path::to_owned)
+        });
         let beside_code = Path::new(&module.path).with_file_name(path);
         let built = binary.filter(|_| path.is_relative()).and_then(|_| FileStamp::of(module.path.as_ref()));
         let paths =

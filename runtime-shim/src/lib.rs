@@ -1,6 +1,6 @@
 //! `liboffscope.so`: catches a program's offloading and records it.
 //!
-//! Each back end (`openmp`, `cuda`) turns its runtime's calls into events, and hands them to the
+//! Each back end (`openmp`, `opencl`, `cuda`) turns its runtime's calls into events, and hands them to the
 //! `recorder` through the calling `thread`'s state. Everything starts on first use and is never
 //! torn down, because programs offload before our constructor and after our destructor.
 
@@ -10,6 +10,7 @@ compile_error!("offscope supports Linux on x86-64 only");
 #[macro_use]
 mod os;
 
+mod callers;
 mod clock;
 mod contents;
 mod cpu;
@@ -17,9 +18,11 @@ mod cuda;
 mod guard;
 mod images;
 mod lifecycle;
+mod opencl;
 mod openmp;
 mod recorder;
 mod scope;
+mod skew;
 mod thread;
 
 #[cfg(test)]

@@ -45,10 +45,11 @@ pub fn setup() -> &'static Setup {
             // SAFETY: the handlers touch only atomics and thread-local memory.
             unsafe { libc::pthread_atfork(Some(modules::hold_off), Some(modules::allow), Some(after_fork)) };
         }
-        if variable(settings::CUDA_INJECTION).is_none()
-            && let Some(path) = modules::ours().map(|ours| ours.path())
-        {
-            export(settings::CUDA_INJECTION, path.as_os_str());
+        if let Some(path) = modules::ours().map(|ours| ours.path()) {
+            if variable(settings::CUDA_INJECTION).is_none() {
+                export(settings::CUDA_INJECTION, path.as_os_str());
+            }
+            crate::opencl::layers(&path).inspect(|layers| export(settings::OPENCL_LAYERS, layers));
         }
         let (rank, traced) = (folder::rank(), chosen_ranks());
         if rank.zip(traced.as_ref()).is_some_and(|(rank, traced)| !traced.contains(rank)) {
@@ -171,6 +172,7 @@ static DESTRUCTOR: extern "C" fn() = {
         guarded(|| recorder::finish(status & 0xff));
     }
     extern "C" fn destruct() {
+        guarded(crate::opencl::check_loader);
         // SAFETY: the library is never unloaded.
         unsafe { on_exit(finish, std::ptr::null_mut()) };
     }

@@ -4,7 +4,7 @@ use crate::guard::{guarded, lock};
 use crate::lifecycle::PerProcess;
 use crate::os::manners::Unnoticed;
 use crate::recorder::{self, Writer};
-use crate::{cpu, cuda, openmp};
+use crate::{cpu, cuda, opencl, openmp};
 use once_cell::race::OnceBox;
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -16,6 +16,7 @@ pub struct Thread {
     pub inside: openmp::inside::State,
     pub cpu: cpu::State,
     pub cuda: cuda::State,
+    pub opencl: opencl::State,
 }
 
 // SAFETY: the pointers inside are into calls in progress, and are dropped with those calls.
@@ -91,6 +92,7 @@ fn adopt() -> *mut Thread {
             inside: Default::default(),
             cpu: Default::default(),
             cuda: Default::default(),
+            opencl: Default::default(),
         })
     });
     thread.writer.thread = crate::os::thread_id();

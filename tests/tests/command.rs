@@ -197,6 +197,8 @@ fn the_shim_needs_and_exports_only_what_it_must() {
     let exported = listing(&["nm", "-D", "--defined-only", "--format=just-symbols"]);
     let prefixes = [
         "__tgt_",
+        "clGetLayerInfo",
+        "clInitLayer",
         "omp_target_",
         "omp_get_mapped_ptr",
         "ompt_start_tool",

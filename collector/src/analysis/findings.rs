@@ -14,21 +14,34 @@ use std::collections::BTreeMap;
 /// Less than this is not worth a change to the program.
 pub const LEAST_COST: Nanos = Nanos(1_000_000);
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Runtime {
+    OpenMp,
+    OpenCl,
+    Other,
+}
+
 pub fn all(rows: &Rows) -> Vec<Finding> {
     let mut findings = fallbacks(rows);
-    findings.extend(of_transfers(rows, ("pageable_transfer", "goes through pageable memory"), |row| row.large_pageable, |is_openmp| {
-        if is_openmp {
+    findings.extend(of_transfers(rows, ("pageable_transfer", "goes through pageable memory"), |row| row.large_pageable, |runtime| {
+        if runtime == Runtime::OpenMp {
             "The driver stages pageable memory through a buffer of its own. Pin the host array: allocate it with \
              omp_alloc and llvm_omp_target_host_mem_alloc, or with llvm_omp_target_alloc_host."
+        } else if runtime == Runtime::OpenCl {
+            "The driver stages pageable memory through a buffer of its own. If the host array is reused, pin it: \
+             map a buffer made with CL_MEM_ALLOC_HOST_PTR, and use the pointer that you get."
         } else {
             "The driver stages pageable memory through a buffer of its own. If the host buffer is reused, pin it: \
              cudaMallocHost or cudaHostRegister, or pin_memory() in PyTorch."
         }
     }));
-    findings.extend(of_transfers(rows, ("no_overlap", "is copied while no kernel runs"), |row| row.unoverlapped, |is_openmp| {
-        if is_openmp {
+    findings.extend(of_transfers(rows, ("no_overlap", "is copied while no kernel runs"), |row| row.unoverlapped, |runtime| {
+        if runtime == Runtime::OpenMp {
             "No kernel ran during these copies. Where the data allows, split it into pieces, and move one piece \
              with `nowait` and `depend` while a kernel works on another."
+        } else if runtime == Runtime::OpenCl {
+            "No kernel ran during these copies. Where the data allows, split it into pieces, and move one piece \
+             without blocking, on a second command queue, while a kernel works on another."
         } else {
             "No kernel ran during these copies. Where the data allows, split it into pieces, and copy one piece \
              asynchronously from pinned memory, on a stream of its own, while a kernel works on another."
@@ -77,21 +90,25 @@ fn fallbacks(rows: &Rows) -> Vec<Finding> {
     }).collect()
 }
 
-/// One finding for each variable and site. `advice` is told whether OpenMP made the copies.
+/// One finding for each variable and site. `advice` is told whose call made the copies.
 fn of_transfers(
     rows: &Rows,
     (kind, what): (&'static str, &str),
     affected: impl Fn(&TransferRow) -> Sum,
-    advice: impl Fn(bool) -> &'static str,
+    advice: impl Fn(Runtime) -> &'static str,
 ) -> Vec<Finding> {
     let mut sums = BTreeMap::<_, Sum>::new();
     for (TransferName { variable, place, api, .. }, row) in &rows.transfers {
-        let is_openmp = api.as_ref().is_some_and(|api| api.starts_with("target") || api.starts_with("omp_"));
-        *sums.entry((variable, place, is_openmp)).or_default() += affected(row);
+        let runtime = match api.as_deref().unwrap_or_default() {
+            api if api.starts_with("target") || api.starts_with("omp_") => Runtime::OpenMp,
+            api if api.starts_with("cl") => Runtime::OpenCl,
+            _ => Runtime::Other,
+        };
+        *sums.entry((variable, place, runtime)).or_default() += affected(row);
     }
     let costly = sums.into_iter().filter(|(_, sum)| sum.time >= LEAST_COST);
     costly
-        .map(|((variable, place, is_openmp), sum)| Finding {
+        .map(|((variable, place, runtime), sum)| Finding {
             kind,
             variable: variable.clone(),
             place: place.clone(),
@@ -99,7 +116,7 @@ fn of_transfers(
             bytes: Some(sum.bytes),
             cost_ns: Some(sum.time),
             summary: format!("{} {what} {}", variable.as_deref().unwrap_or("data"), figures(sum)),
-            advice: advice(is_openmp).into(),
+            advice: advice(runtime).into(),
             source_line: None,
         })
         .collect()

@@ -108,7 +108,7 @@ fn finish(mut summary: Summary, run: &Run, selection: &Selection) -> (Report, Ve
 const NO_COUNTERS: &str = "no kernel has counters: they are read on CPUs and, outside graphs, on NVIDIA GPUs, for the \
     kernels and launches chosen";
 
-const NO_OFFLOADING: &str = "the trace is empty: no process offloaded through LLVM's OpenMP runtime or CUDA. \
+const NO_OFFLOADING: &str = "the trace is empty: no process offloaded through LLVM's OpenMP runtime, OpenCL or CUDA. \
     An OpenMP program must be built by clang with -fopenmp and -fopenmp-targets or --offload-arch, and a wrapper \
     that starts it must pass on LD_PRELOAD and the OFFSCOPE_ variables";
 

@@ -244,7 +244,7 @@ fn kernel(row: KernelRow) -> report::Kernel {
         threads: extent(geometry.threads),
         trip_count: Some(geometry.trip_count).filter(|count| *count > 0),
         registers: Some(geometry.registers).filter(|registers| *registers > 0),
-        shared_bytes: (geometry.registers > 0).then_some(geometry.shared_bytes),
+        shared_bytes: geometry.shared(),
         theoretical_occupancy: row.limits.and_then(|limits| gpu::occupancy(&geometry, &limits)),
         counted_launches: row.counters.values().map(|readings| readings.count).max().unwrap_or(0),
         counters,

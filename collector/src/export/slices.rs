@@ -228,7 +228,7 @@ pub fn describe(
                 text("teams", extent(geometry.teams).as_deref()),
                 text("threads", extent(geometry.threads).as_deref()),
                 whole("registers", Some(geometry.registers.into()).filter(|registers| *registers > 0)),
-                whole("shared_bytes", (geometry.registers > 0).then_some(geometry.shared_bytes.into())),
+                whole("shared_bytes", geometry.shared().map(Into::into)),
                 limits
                     .and_then(|limits| occupancy(&geometry, &limits))
                     .map(|share| ("theoretical_occupancy", Value::Real(share))),

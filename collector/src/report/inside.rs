@@ -153,7 +153,10 @@ impl Atomic {
     /// Such as "bins[0:16] (4-byte elements 0, 3, 4 and more)".
     pub fn target(&self) -> String {
         const NAMED: usize = 3;
-        let Some(variable) = &self.variable else { return "memory that is not mapped".into() };
+        let Some(variable) = &self.variable else {
+            return if self.space.is_some() { "local memory" } else { "memory that is not mapped" }.into();
+        };
+        let variable = &self.space.map_or(variable.clone(), |space| format!("{space} {variable}"));
         let mut words: Vec<_> = self.cache_lines.iter().flat_map(|line| &line.words).collect();
         words.sort_by_key(|word| std::cmp::Reverse(word.samples));
         let mut elements: Vec<_> = words.iter().filter_map(|word| word.element).collect();

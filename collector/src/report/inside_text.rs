@@ -69,7 +69,7 @@ fn atomics(kernels: &[Kernel], limit: usize) -> String {
             }
         };
         let is_hot =
-            |atomic: &&Atomic| limit == usize::MAX || atomic.space.is_some() || atomic.share >= Some(HOT);
+            |atomic: &&Atomic| limit == usize::MAX || atomic.requests.is_some() || atomic.share >= Some(HOT);
         let hot: Vec<_> = kernel.inside.atomics.iter().filter(is_hot).collect();
         let lines: String = hot.iter().take(limit).map(|hot| paragraph("    ", &atomic(hot))).collect();
         Some(

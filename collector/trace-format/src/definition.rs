@@ -16,6 +16,8 @@ pub const MAX_NAME_BYTES: usize = 64 << 10;
 pub enum Definition {
     Process(Process),
     Name(NameId, String),
+    /// The name is of a buffer, which goes by the line that made it.
+    NamedAfter(NameId, SiteId),
     Module(ModuleId, Module),
     Site(SiteId, Site),
     Device(DeviceId, Device),

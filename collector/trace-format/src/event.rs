@@ -52,7 +52,7 @@ pub enum Kind {
         address: u64,
     },
     /// A construct refers to host data, for which it may have had nothing to allocate or free.
-    /// It takes no time, and names no variable.
+    /// Or a command uses a buffer. It takes no time, and names no variable.
     Reference {
         bytes: Bytes,
         mapping: Mapping,
@@ -78,7 +78,7 @@ pub enum Kind {
 macro_rules! coded {
     ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $code:literal,)* }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[repr(u8)]
         pub enum $name {
             $($(#[$variant_doc])* $variant = $code,)*
@@ -121,6 +121,7 @@ coded! {
 }
 
 coded! {
+    #[derive(Serialize, Deserialize)]
     Direction {
         ToDevice = 0,
         FromDevice = 1,
@@ -187,8 +188,14 @@ pub struct Geometry {
     pub trip_count: u64,
     /// For each thread.
     pub registers: u16,
-    /// For each team, static and dynamic together. Known where `registers` is.
+    /// For each team, static and dynamic together. Known where it or `registers` is not zero.
     pub shared_bytes: u32,
+}
+
+impl Geometry {
+    pub fn shared(&self) -> Option<u32> {
+        (self.registers > 0 || self.shared_bytes > 0).then_some(self.shared_bytes)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -265,6 +272,10 @@ impl MapType {
     pub const POINTEE: u16 = 1 << 11;
     /// The program is told its device address.
     pub const EXPOSED: u16 = 1 << 12;
+
+    /// On any operation: the data has a [`DeviceId::buffer_address`], and each use of it is a transfer
+    /// or a reference. A reference with `FROM` may write it, and an allocation with `TO` is read-only.
+    pub const BUFFER: u16 = 1 << 15;
 
     #[inline(always)]
     pub fn has(self, bit: u16) -> bool {

@@ -28,6 +28,8 @@ pub const ONLY_TOOL: &str = "OFFSCOPE_ONLY_TOOL";
 
 /// Names the library that the CUDA driver starts.
 pub const CUDA_INJECTION: &str = "CUDA_INJECTION64_PATH";
+/// Lists the libraries that OpenCL's loader puts before the drivers.
+pub const OPENCL_LAYERS: &str = "OPENCL_LAYERS";
 
 /// The items of a list that is separated by commas, semicolons or white space.
 pub fn list(text: &str) -> Vec<String> {

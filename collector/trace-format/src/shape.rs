@@ -17,7 +17,7 @@
 //! | 9 wait | | | |
 //! | 10 start-up | stage | | |
 //! | 11 counter | | symbol | metric, value as the bits of a double |
-//! | 12 reference | | | bytes, host address, 0, map type |
+//! | 12 reference | | | bytes, host address, device address, map type |
 //! | 13 hashing | | | |
 //! | 14 communication | | | |
 //! | 16 to 18 | | | see [`threads`](crate::threads) |

@@ -119,6 +119,20 @@ impl DeviceId {
         Self::numbered(2, ordinal.into())
     }
 
+    pub fn opencl(number: usize) -> Self {
+        Self::numbered(3, number as i64)
+    }
+
+    /// Makes up an address for a buffer that several devices may use, and that goes by this one.
+    pub fn buffer_address(self, number: u64) -> u64 {
+        u64::from(self.0) << 48 | number & ((1 << 48) - 1)
+    }
+
+    #[inline]
+    pub fn of_buffer(address: u64) -> Self {
+        Self((address >> 48) as u16)
+    }
+
     /// The number by which the program knows the device.
     pub fn number(self) -> u16 {
         self.0 % Self::PER_RUNTIME

@@ -13,6 +13,7 @@
 
 mod code;
 mod counters;
+pub mod crew;
 mod perf;
 mod probe;
 mod sampler;

@@ -3,7 +3,7 @@
 //! Samples are taken out of the ring before anything changes that would bear on them, so none needs
 //! matching by time.
 
-use super::counters::{Group, Reading};
+use super::counters::{Group, Plan, Reading};
 use super::sampler::{self, Ring};
 use super::{Launch, tell};
 use crate::guard::lock;
@@ -63,17 +63,24 @@ impl Probe {
             return;
         }
         inner.end_stay(None);
-        let first = launch.plan.and_then(|plan| {
-            inner.group.as_mut().and_then(|group| group.read(plan, None)).or_else(|| {
-                // This is the thread's first launch, or the program has closed the descriptor.
-                inner.group = if inner.has_failed_to_count { None } else { Group::open(plan, self.thread) };
-                inner.has_failed_to_count = inner.group.is_none();
-                inner.group.as_mut()?.read(plan, None)
-            })
-        });
+        let first = launch.plan.and_then(|plan| inner.read(plan, self.thread, self.other_than(writer)));
         let launch = launch.clone();
         inner.stay =
             Some(Stay { launch, since, role: Role::Program, is_paused: false, lingers: false, first });
+    }
+
+    /// Opens the counters ahead of a launch.
+    pub fn prepare(&self, launch: &Launch) {
+        let mut inner = lock(&self.inner);
+        launch
+            .plan
+            .filter(|_| inner.group.is_none())
+            .map(|plan| inner.read(plan, self.thread, Some(self.thread)));
+    }
+
+    /// The probe's thread, unless that is the calling one.
+    fn other_than(&self, writer: &Writer) -> Option<u32> {
+        Some(self.thread).filter(|thread| *thread != writer.thread)
     }
 
     pub fn note(&self, writer: &mut Writer, role: Role, barrier: Option<Nanos>) {
@@ -104,7 +111,7 @@ impl Probe {
     pub fn dismiss(&self, writer: &mut Writer, launch: &Arc<Launch>) {
         let inner = &mut *self.drained(writer);
         if inner.stay.as_ref().is_some_and(|stay| Arc::ptr_eq(&stay.launch, launch)) {
-            inner.end_stay(Some(self.thread));
+            inner.end_stay(self.other_than(writer));
         }
     }
 
@@ -124,6 +131,15 @@ impl Probe {
 }
 
 impl Inner {
+    fn read(&mut self, plan: &Plan, thread: u32, other: Option<u32>) -> Option<Reading> {
+        self.group.as_mut().and_then(|group| group.read(plan, other)).or_else(|| {
+            // This is the thread's first launch, or the program has closed the descriptor.
+            self.group = if self.has_failed_to_count { None } else { Group::open(plan, thread) };
+            self.has_failed_to_count = self.group.is_none();
+            self.group.as_mut()?.read(plan, other)
+        })
+    }
+
     fn end_stay(&mut self, other: Option<u32>) {
         let Some(Stay { launch, first, .. }) = self.stay.take() else { return };
         let Some(plan) = launch.plan else { return };

@@ -8,13 +8,12 @@ use super::skew::{Covers, Wait};
 use super::tracer::{self, Tracer};
 use crate::contents::{self, Hasher};
 use crate::guard::guarded;
-use crate::os::modules;
 use crate::os::stack::Paths;
 use crate::scope::Step;
 use crate::thread::{self, Thread};
 use crate::{os, recorder};
 use cupti_sys::ffi::*;
-use offscope_trace::definition::{Site, Unseen};
+use offscope_trace::definition::Unseen;
 use offscope_trace::event::{Allocation, Event, Expects, Kind, Lane, Mapping, Memory, Startup};
 use offscope_trace::units::{Bytes, CallId, DeviceId, NameId, Nanos, SiteId};
 use std::ffi::c_void;
@@ -198,23 +197,7 @@ fn site(state: &mut State, id: u32, name: &str) -> SiteId {
     if std::mem::replace(&mut state.unloads, unloads) != unloads {
         state.paths = Paths::default();
     }
-    state.paths.identify(id, |return_addresses| {
-        // A function that was called and has no frame has jumped on, and may be the one that matters.
-        let frames = return_addresses.iter().filter_map(|address| {
-            let module = modules::containing(*address)?;
-            let callee =
-                module.callee(*address).and_then(|entry| Some((modules::containing(entry)?, entry, false)));
-            Some(callee.into_iter().chain([(module, address - 1, true)]))
-        });
-        let is_tracing = |(module, address, _): &(modules::Loaded, usize, bool)| {
-            module.is_named("libcupti") || module.is_named("libcuda.") || modules::is_ours(*address)
-        };
-        let frames = frames
-            .flatten()
-            .skip_while(is_tracing)
-            .map(|(module, address, at_call)| recorder::frame(&module, address, at_call));
-        recorder::site(Site { api: name.to_owned(), source: None, frames: frames.collect() })
-    })
+    state.paths.identify(id, |path| crate::callers::site(name, path, &["libcupti", "libcuda."]))
 }
 
 #[inline(always)]

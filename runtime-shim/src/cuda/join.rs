@@ -2,10 +2,11 @@
 
 use super::counters::Readings;
 use super::records::Work;
-use super::skew::{self, Covers, Span, Wait, Waits};
+use super::skew::{Covers, Wait, Waits};
 use crate::guard::lock;
 use crate::os::manners::Unnoticed;
 use crate::recorder::{self, Writer};
+use crate::skew::{self, Span};
 use crossbeam_queue::ArrayQueue;
 use offscope_trace::definition::Definition;
 use offscope_trace::event::{Event, Kind, Lane, Mapping, Startup, Timing};

@@ -1,7 +1,4 @@
-//! Keeps device work between the call that submitted it and the return of the wait for it.
-//!
-//! CUPTI maps the device's clock onto ours by interpolation, which can be off by microseconds.
-//! Neighbouring records are moved together, so that durations and order are kept.
+//! Finds the wait by whose return some device work must have ended, for [`crate::skew`].
 
 use offscope_trace::units::Nanos;
 use std::collections::VecDeque;
@@ -45,66 +42,4 @@ impl Waits {
             .filter(|wait| wait.thread == thread && wait.start >= submitted && covers.contains(&wait.covers));
         covering.next().map(|wait| wait.end)
     }
-}
-
-/// A record's times, and the window in which it must lie.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Span {
-    pub start: Nanos,
-    pub duration: Nanos,
-    pub earliest: Nanos,
-    pub latest: Nanos,
-}
-
-/// Moves the spans of one device by as little as brings all into their windows. Where no one
-/// offset does, the clock has drifted, and each half gets its own.
-pub fn correct(spans: &mut [Span]) {
-    let difference = |a: Nanos, b: Nanos| i128::from(a.0) - i128::from(b.0);
-    let least = spans.iter().map(|span| difference(span.earliest, span.start)).max().unwrap_or(0);
-    let most =
-        spans.iter().map(|span| difference(span.latest, span.start + span.duration)).min().unwrap_or(0);
-    if least <= most {
-        let offset = 0.clamp(least, most);
-        spans.iter_mut().for_each(|span| span.start = Nanos((i128::from(span.start.0) + offset) as u64));
-    } else if let [only] = spans {
-        (only.start, only.duration) = (only.earliest, only.latest - only.earliest);
-    } else {
-        let (first, second) = spans.split_at_mut(spans.len() / 2);
-        correct(first);
-        correct(second);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use proptest::prelude::*;
-
-    proptest! {
-           #![proptest_config(crate::seeded())]
-
-           #[test]
-           fn work_returns_to_its_window_with_its_duration(
-               steps in prop::collection::vec((0..50u64, 0..900u64, 0..50u64), 1..60),
-               offset in -5000..5000i64,
-               drift in -20..20i64,
-           ) {
-               let mut now = 1_000_000;
-               let true_spans: Vec<_> = steps.iter().map(|&(latency, duration, wake)| {
-                   let earliest = now;
-    now += latency + duration + wake;
-                   Span { start: Nanos(earliest + latency), duration: Nanos(duration), earliest: Nanos(earliest), latest: Nanos(now) }
-               }).collect();
-               let mut untouched = true_spans.clone();
-               correct(&mut untouched);
-               prop_assert_eq!(&untouched, &true_spans);
-
-               let skewed = |(i, span): (i64, &Span)| Span { start: Nanos(span.start.0.wrapping_add_signed(offset + drift * i)), ..*span };
-               let mut spans: Vec<_> = (0..).zip(&true_spans).map(skewed).collect();
-               correct(&mut spans);
-               for (span, truth) in spans.iter().zip(&true_spans) {
-                   prop_assert!(span.duration == truth.duration && span.earliest <= span.start && span.start + span.duration <= span.latest);
-               }
-           }
-       }
 }

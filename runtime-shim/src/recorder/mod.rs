@@ -102,6 +102,15 @@ pub fn name(text: &str) -> NameId {
     with_store(|store| store.name(text))
 }
 
+/// A name that the reader makes from a site's line. `number` tells that site's names apart.
+pub fn name_after(site: SiteId, number: usize) -> NameId {
+    with_store(|store| {
+        let name = store.name(&format!("buffer {}.{number}", site.0));
+        store.define(&Definition::NamedAfter(name, site));
+        name
+    })
+}
+
 pub fn compiled(kernel: NameId, facts: &offscope_trace::compiled::Facts) {
     with_store(|store| store.define(&Definition::Compiled(kernel, Box::new(facts.clone()))));
 }

@@ -13,6 +13,8 @@ const LEAST_WAITING_SHARE: f64 = 0.1;
 
 const CONTENTION: &str = "Each update waits for its cache line to come from another core. Use a reduction, \
     such as reduction(+: sum) or reduction(+: bins[0:n]), or give each thread a private copy and merge them at the end.";
+const BUFFER_CONTENTION: &str = "Each update waits for its cache line to come from another core. Let each work-group \
+    add up a copy in local memory, with memory_scope_work_group, and merge that into the buffer once at its end.";
 const FALSE_SHARING: &str = "The threads share no data, but a cache line moves between their cores as a whole. \
     Keep each thread's words together, and pad them to 64 bytes apart from those of any other thread.";
 const GLOBAL_CONTENTION: &str = "Updates of one address take turns. Use a reduction, or let each block add up a \
@@ -65,6 +67,7 @@ fn of_atomic(kernel: &Kernel, atomic: &Atomic) -> Option<Finding> {
     }
     let (cost, time) = (atomic.cost_ns?, kernel.total_ns?);
     let (what, advice) = match atomic.verdict {
+        Sharing::Contended if atomic.space.is_some() => ("the same words", BUFFER_CONTENTION),
         Sharing::Contended => ("the same words", CONTENTION),
         _ => ("different words of the same cache lines", FALSE_SHARING),
     };

@@ -27,7 +27,7 @@ use crate::report;
 use crate::selection::{Selection, Sieve};
 use crate::sources::Sources;
 use crate::symbols::{Place, Symbols};
-use offscope_trace::event::{Event, Kind, Lane};
+use offscope_trace::event::{Event, Kind, Lane, MapType};
 use offscope_trace::names;
 use offscope_trace::units::{Nanos, SiteId};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -166,8 +166,9 @@ impl Pass<'_> {
                 Kind::LockWaits(part) => self.parts.add_waits(key(part.kernel), event.call, &part),
                 Kind::Allocation(allocation) => {
                     let (mapping, bytes) = (allocation.mapping, allocation.bytes);
+                    let is_buffer = mapping.map_type.has(MapType::BUFFER);
                     self.samples.residents.allocate(
-                        mapping.device_address,
+                        if is_buffer { mapping.host_address } else { mapping.device_address },
                         bytes,
                         mapping.variable,
                         event.site,

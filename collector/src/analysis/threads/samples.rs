@@ -160,11 +160,19 @@ impl Following {
     ) -> Sampled {
         let (counts, mut sampled) = (self.kernels.remove(key).unwrap_or_default(), Sampled::default());
         sampled.add_totals(&counts);
+        let is_built_by_driver = catalog.sites.get(&key.site).is_some_and(|site| site.api.starts_with("cl"));
         let mut all: Vec<_> = counts
             .updates
             .iter()
             .map(|((site, operation, owner), updates)| {
-                (super::place(symbols, catalog, *site), operation, owner, updates)
+                let lacked_lines = symbols.lookups.lacks_debug_information;
+                let mut place = super::place(symbols, catalog, *site);
+                // A driver may drop a kernel's lines whatever the user does, which leaves that of the launch.
+                if place.line.is_none() && is_built_by_driver {
+                    symbols.lookups.lacks_debug_information = lacked_lines;
+                    place = symbols.place(catalog, key.site, None);
+                }
+                (place, operation, owner, updates)
             })
             .collect();
         all.sort_by(|a, b| a.0.cmp(&b.0));
@@ -211,7 +219,11 @@ impl Sampled {
                 };
                 Atomic {
                     place: place.clone(),
-                    space: None,
+                    space: match variable {
+                        Some(name) => name.starts_with(crate::buffers::PREFIX).then_some("global"),
+                        // All else that such a kernel can reach is in a buffer.
+                        None => kernel.shared_bytes.filter(|_| !updates.touches.is_empty()).map(|_| "shared"),
+                    },
                     operation: Some(operation.name()),
                     variable: variable.clone(),
                     verdict,

@@ -76,6 +76,7 @@ impl Case {
                 "The device already holds this: take `always` off the map, and put {} after the host changes it.",
                 self.directive("target update", &format!("to({})", self.name()))
             ),
+            Means::Buffer => "The buffer already holds this: write it once, keep it, and write again only after the host has changed the data.".into(),
             Means::Call => {
                 "Copy it once, keep it on the device, and copy again only after the host has changed it."
                     .into()
@@ -106,6 +107,7 @@ impl Case {
             (Verdict::Echoed, _) => {
                 "No kernel uses it: remove this copy, together with the one that brings it back.".into()
             }
+            (Verdict::Unused, Means::Buffer) => "No command uses it: remove the buffer.".into(),
             (Verdict::Unused, Means::Call) => "No kernel uses it: remove the allocation.".into(),
             (Verdict::Overwritten, Means::Map(_)) => {
                 format!(
@@ -123,6 +125,10 @@ impl Case {
     fn other_fix(&self) -> String {
         match (self.verdict(), self.means) {
             (Verdict::Evicted, _) => "Keep it on the device between the kernels, and fetch it only where the host reads it.".into(),
+            (Verdict::Reallocated, Means::Buffer) => "Create the buffer once, before the loop, and reuse it.".into(),
+            (Verdict::Piecemeal, Means::Buffer) => "Each command has a fixed cost: gather the pieces and move them at once, or use \
+                 clEnqueueWriteBufferRect or clEnqueueReadBufferRect if they are evenly spaced.".into(),
+            (Verdict::Tiny, Means::Buffer) => "Fuse them into one kernel where no step needs all of the one before, or give each launch a larger range.".into(),
             (Verdict::Reallocated, _) => "Allocate it once, before the loop, and reuse it.".into(),
             (Verdict::Unreleased, Means::Call) => "Free it with omp_target_free when it is no longer needed.".into(),
             (Verdict::Unreleased, _) => format!(

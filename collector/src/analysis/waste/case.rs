@@ -17,6 +17,8 @@ use std::collections::{BTreeMap, BTreeSet};
 pub enum Means {
     Map(MapType),
     Update,
+    /// A call that names one of OpenCL's buffers.
+    Buffer,
     /// A call that names addresses.
     Call,
 }
@@ -26,6 +28,7 @@ impl Means {
         match api {
             _ if api.starts_with("target update") => Self::Update,
             _ if api.starts_with("target") => Self::Map(map_type),
+            _ if api.starts_with("cl") => Self::Buffer,
             _ => Self::Call,
         }
     }
@@ -78,7 +81,7 @@ impl Case {
         let each = bytes(Bytes(sum.bytes.0 / sum.count.max(1)));
         let it = match (&self.variable, self.means, self.verdict()) {
             (Some(name), ..) => name.clone(),
-            (_, Means::Call, _) => "the buffer".into(),
+            (_, Means::Call | Means::Buffer, _) => "the buffer".into(),
             // Its bytes are those of both ways.
             (.., Verdict::Evicted | Verdict::Piecemeal) => "a variable".into(),
             _ => format!("a variable of {each}"),

@@ -34,6 +34,8 @@ pub struct Standing {
     pub stirred: Tick,
     /// It has a name that the block has not had, so that equal bytes may be chance.
     pub is_stranger: bool,
+    /// Whatever touched it has only read it.
+    pub is_constant: bool,
 }
 
 /// What a copy has shown.
@@ -205,7 +207,10 @@ impl Piece {
         } else {
             let verdict = if is_resident { Verdict::Resent } else { Verdict::Remapped };
             let is_same = is_resident || !standing.is_stranger || self.is_device_made;
-            is_same.then_some(Judgement { verdict, doubt: is_touched.then_some(self.sender) })
+            is_same.then_some(Judgement {
+                verdict,
+                doubt: (is_touched && !standing.is_constant).then_some(self.sender),
+            })
         };
         self.sender = copy.operation.clause();
         self.succeed(copy, judgement, partner, standing, ledger);
@@ -233,7 +238,8 @@ impl Piece {
             }
             self.is_device_made = true;
         }
-        let judgement = is_unchanged.then_some(Judgement { verdict, doubt: Some(self.sender) });
+        let judgement = is_unchanged
+            .then_some(Judgement { verdict, doubt: (!standing.is_constant).then_some(self.sender) });
         self.succeed(copy, judgement, None, standing, ledger);
         if is_unchanged { Lesson::Nothing } else { Lesson::DeviceChanged }
     }

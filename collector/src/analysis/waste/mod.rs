@@ -187,7 +187,9 @@ impl<'a> Model<'a> {
             }
             Kind::Transfer(transfer) => {
                 let mapping = &transfer.mapping;
-                if mapping.variable != NameId::NONE && !mapping.map_type.has(MapType::CLAUSE) {
+                if mapping.variable != NameId::NONE
+                    && !mapping.map_type.has(MapType::CLAUSE | MapType::BUFFER)
+                {
                     // The runtime's own data.
                 } else if transfer.direction == Direction::DeviceToDevice
                     || transfer.memory == Memory::Managed
@@ -201,7 +203,8 @@ impl<'a> Model<'a> {
                     };
                     let operation =
                         Operation { bytes, variable: mapping.variable, mark, is_timed, ..operation };
-                    self.uncompared += u64::from(operation.is_selected && transfer.digest == Digest::NONE);
+                    self.uncompared +=
+                        u64::from(operation.is_selected && transfer.digest == Digest::NONE && bytes.0 > 0);
                     let is_piecemeal = self.runs.copy(&operation, transfer);
                     table.copy(contents::Copy { operation, transfer, is_piecemeal }, event.call, ledger);
                 }

@@ -73,6 +73,10 @@ struct Life {
     last_reference: CallId,
     is_stranger: bool,
     has_delivered: bool,
+    /// A kernel cannot keep its address for a later one.
+    is_buffer: bool,
+    /// Nothing on the device has been able to write it.
+    is_constant: bool,
 }
 
 #[derive(Default)]
@@ -170,8 +174,9 @@ impl Table {
             block.aliases[0] = Some(user);
         }
         let is_counted = map_type.has(MapType::ENTER | MapType::REGION);
+        let is_buffer = map_type.has(MapType::BUFFER);
         let reach = match memory {
-            _ if is_counted && !block.is_pointee => Reach::Arguments,
+            _ if is_buffer || (is_counted && !block.is_pointee) => Reach::Arguments,
             Memory::Device => Reach::AnyKernel,
             _ => Reach::Anything,
         };
@@ -189,8 +194,11 @@ impl Table {
             last_reference: CallId::NONE,
             is_stranger,
             has_delivered: false,
+            is_buffer,
+            is_constant: is_buffer && map_type.has(MapType::TO),
         });
         (block.address, block.handle) = (address, handle);
+        block.is_pointee &= !is_buffer;
         block.refer(call, map_type, self.clock.tick(), &mut self.usage);
     }
 
@@ -199,6 +207,12 @@ impl Table {
         let now = self.clock.tick();
         if bytes == Bytes(u64::MAX) {
             self.clock.unknown_kernel = now;
+        } else if mapping.map_type.has(MapType::BUFFER) {
+            let holder = self.holder(Address::of(device, mapping), 0);
+            if let Some(life) = holder.and_then(|number| self.blocks[number].life.as_mut()) {
+                life.used = (now, CallId::NONE);
+                life.is_constant &= !mapping.map_type.has(MapType::FROM);
+            }
         } else if let Some(number) = self.holder(Address(device, Space::Host, mapping.host_address), bytes.0)
         {
             self.blocks[number].refer(call, mapping.map_type, now, &mut self.usage);
@@ -399,6 +413,8 @@ impl Address {
     fn of(device: DeviceId, mapping: &Mapping) -> Self {
         if mapping.map_type.has(MapType::CLAUSE) && !mapping.map_type.has(MapType::PRIVATE) {
             Self(device, Space::Host, mapping.host_address)
+        } else if mapping.map_type.has(MapType::BUFFER) {
+            Self(DeviceId::of_buffer(mapping.device_address), Space::Device, mapping.device_address)
         } else {
             Self(device, Space::Device, mapping.device_address)
         }
@@ -461,11 +477,19 @@ impl Clock {
             Reach::AnyKernel => self.stirred.max(life.used.0),
             Reach::Anything => Tick::MAX,
         };
-        let stirred = if life.used.0 > 0 { self.stirred } else { 0 };
-        Standing { now: self.now, allocated: life.allocated, touched, stirred, is_stranger: life.is_stranger }
+        let stirred = if life.used.0 > 0 && !life.is_buffer { self.stirred } else { 0 };
+        let (is_stranger, is_constant) = (life.is_stranger, life.is_constant);
+        Standing { now: self.now, allocated: life.allocated, touched, stirred, is_stranger, is_constant }
     }
 
     fn standing_elsewhere(&self) -> Standing {
-        Standing { now: self.now, allocated: 0, touched: self.stirred, stirred: 0, is_stranger: false }
+        Standing {
+            now: self.now,
+            allocated: 0,
+            touched: self.stirred,
+            stirred: 0,
+            is_stranger: false,
+            is_constant: false,
+        }
     }
 }

@@ -36,6 +36,8 @@ pub fn print() -> Result<()> {
         line("LLVM OpenMP", try_openmp(&compiler).with_context(|| compiler.display().to_string()))?;
     }
 
+    line("OpenCL", crate::doctor_opencl::check())?;
+
     let driver = Driver::load();
     let cupti = gpu::find_cupti(driver.as_ref());
     let devices = try_driver(driver.as_ref());

@@ -6,6 +6,7 @@
 
 mod child;
 mod doctor;
+mod doctor_opencl;
 mod export;
 mod gpu;
 mod inspect;
@@ -43,6 +44,8 @@ enum Command {
     Inspect(inspect::Args),
     /// Tell what can be traced on this machine, and how to fix what cannot
     Doctor,
+    #[command(name = doctor_opencl::PROBE, hide = true)]
+    ProbeOpencl,
 }
 
 #[cfg_attr(not(test), unsafe(no_mangle))]
@@ -54,6 +57,7 @@ extern "C" fn main() -> i32 {
         Command::Export(args) => export::export(&args).map(|()| 0),
         Command::View(args) => view::view(&args).map(|()| 0),
         Command::Inspect(args) => inspect::print(&args).map(|()| 0),
+        Command::ProbeOpencl => doctor_opencl::probe().map(|()| 0),
         Command::Doctor => doctor::print().map(|()| 0),
     };
     result.unwrap_or_else(|error| {
