@@ -1,0 +1,202 @@
+//! The variables that debug information puts in scope at a call, and those of a region's function.
+
+use super::frame::Frame;
+use super::types;
+use crate::gomp::code::{Reader, Unit};
+use gimli::{AttributeValue, Operation, UnitOffset};
+
+pub type Entry<'a> = gimli::DebuggingInformationEntry<'a, 'a, Reader>;
+
+/// Far above the nesting of real scopes and of inlined calls.
+const MOST_DEPTH: usize = 64;
+
+#[derive(Clone, Copy)]
+pub enum Location {
+    Memory(usize),
+    /// It has no address, and this value.
+    Value(usize),
+}
+
+pub struct Variable {
+    pub entry: gimli::UnitSectionOffset,
+    pub name: String,
+    pub of_type: UnitOffset,
+    /// None where the compiler has lost track of it.
+    pub location: Option<Location>,
+    pub is_global: bool,
+}
+
+/// The variables of the function into which a region was outlined.
+#[derive(Default)]
+pub struct Region(Vec<Used>);
+
+struct Used {
+    name: String,
+    /// The clause through which it comes, where its location tells.
+    clause: Option<usize>,
+    is_pointer: bool,
+    is_structure: bool,
+    /// It is declared by the construct, and not by a statement inside.
+    is_outermost: bool,
+}
+
+impl Region {
+    pub fn uses(&self, name: &str) -> bool {
+        self.0.iter().any(|used| used.name == name)
+    }
+
+    /// A structure's clause may stand for any of its members.
+    pub fn argument(&self, clause: usize) -> Option<&str> {
+        self.0
+            .iter()
+            .find(|used| used.clause == Some(clause) && !used.is_structure)
+            .map(|used| used.name.as_str())
+    }
+
+    pub fn has_argument(&self, clause: usize) -> bool {
+        self.0.iter().any(|used| used.clause == Some(clause))
+    }
+
+    pub fn pointers(&self) -> impl Iterator<Item = &str> {
+        let pointers =
+            self.0.iter().filter(|used| used.is_pointer && used.is_outermost && used.clause.is_none());
+        pointers.map(|used| used.name.as_str())
+    }
+}
+
+/// The variables come innermost first. Both addresses are as the file counts them.
+pub fn read(unit: Unit, frame: &Frame, call: u64, region: u64) -> (Vec<Variable>, Region) {
+    let mut walk = Walk { unit, frame, call, region, variables: Vec::new(), used: Region::default() };
+    if let Ok(mut tree) = unit.entries_tree(None) {
+        tree.root().into_iter().for_each(|root| _ = walk.visit(root, Within::File, 0));
+    }
+    walk.variables.sort_by_key(|(depth, variable)| (variable.is_global, std::cmp::Reverse(*depth)));
+    (walk.variables.into_iter().map(|(_, variable)| variable).collect(), walk.used)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Within {
+    File,
+    Caller,
+    Region {
+        depth: usize,
+    },
+    /// Another function, in which those that matter may be nested.
+    Other,
+}
+
+struct Walk<'a> {
+    unit: Unit<'a>,
+    frame: &'a Frame,
+    call: u64,
+    region: u64,
+    variables: Vec<(usize, Variable)>,
+    used: Region,
+}
+
+impl Walk<'_> {
+    fn visit(&mut self, node: gimli::EntriesTreeNode<Reader>, within: Within, depth: usize) -> Option<()> {
+        let mut children = node.children();
+        while let Some(child) = children.next().ok().filter(|_| depth < MOST_DEPTH)? {
+            let entry = child.entry();
+            let inner = match (entry.tag(), within) {
+                (gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter, _) => {
+                    self.add(entry, within, depth);
+                    continue;
+                }
+                (gimli::DW_TAG_subprogram, _) if self.covers(entry, self.region) => Within::Region { depth },
+                (
+                    gimli::DW_TAG_subprogram | gimli::DW_TAG_inlined_subroutine | gimli::DW_TAG_lexical_block,
+                    _,
+                ) if self.covers(entry, self.call) => Within::Caller,
+                (gimli::DW_TAG_lexical_block, Within::Region { .. }) => within,
+                (gimli::DW_TAG_subprogram | gimli::DW_TAG_lexical_block, _) => Within::Other,
+                (gimli::DW_TAG_namespace | gimli::DW_TAG_module | gimli::DW_TAG_common_block, _) => within,
+                // The function of a lambda lies in its type.
+                (gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type, Within::Caller | Within::Other) => {
+                    Within::Other
+                }
+                _ => continue,
+            };
+            self.visit(child, inner, depth + 1);
+        }
+        Some(())
+    }
+
+    fn covers(&self, entry: &Entry, address: u64) -> bool {
+        let Ok(mut ranges) = self.unit.die_ranges(entry) else { return false };
+        std::iter::from_fn(|| ranges.next().ok()?).any(|range| (range.begin..range.end).contains(&address))
+    }
+
+    fn add(&mut self, entry: &Entry, within: Within, depth: usize) -> Option<()> {
+        let unit = self.unit;
+        let location = entry.attr_value(gimli::DW_AT_location).ok()?;
+        if within == Within::Other || (within == Within::File && location.is_none()) {
+            return None;
+        }
+        // gfortran calls the data of the dummy array `u` `u.0`.
+        let name =
+            Some(types::name(unit, entry)?.split('.').next()?.to_owned()).filter(|name| !name.is_empty())?;
+        let of_type = types::of(unit, entry)?;
+        let Within::Region { depth: outermost } = within else {
+            let here = |range: gimli::Range| range.begin <= self.call + 1 && self.call < range.end;
+            let mut expressions = expressions(unit, location).filter(|(range, _)| range.is_none_or(here));
+            let location =
+                expressions.find_map(|(_, expression)| self.frame.evaluate(expression, unit.encoding()));
+            self.variables.push((
+                depth,
+                Variable {
+                    entry: entry.offset().to_unit_section_offset(&unit),
+                    name,
+                    of_type,
+                    location,
+                    is_global: within == Within::File,
+                },
+            ));
+            return None;
+        };
+        let at_entry = |range: gimli::Range| range.begin == self.region;
+        let mut expressions = expressions(unit, location).filter(|(range, _)| range.is_none_or(at_entry));
+        self.used.0.push(Used {
+            name,
+            clause: expressions.find_map(|(_, expression)| argument(expression, unit.encoding())),
+            is_pointer: types::is_pointer(unit, of_type),
+            is_structure: types::is_structure(unit, of_type),
+            is_outermost: depth == outermost + 1,
+        });
+        None
+    }
+}
+
+/// Each with the code for which it holds, unless that is all.
+fn expressions(
+    unit: Unit,
+    location: Option<AttributeValue<Reader>>,
+) -> impl Iterator<Item = (Option<gimli::Range>, gimli::Expression<Reader>)> + use<> {
+    let mut list = location.and_then(|location| unit.attr_locations(location).ok()?);
+    let listed =
+        std::iter::from_fn(move || list.as_mut()?.next().ok()?).map(|entry| (Some(entry.range), entry.data));
+    location.and_then(|location| location.exprloc_value()).map(|only| (None, only)).into_iter().chain(listed)
+}
+
+/// The clause of a variable that lies at an address from the region's array of arguments. That array
+/// is in its register on entry, or without optimisation in the frame.
+fn argument(expression: gimli::Expression<Reader>, encoding: gimli::Encoding) -> Option<usize> {
+    use Operation::*;
+    const FIRST_ARGUMENT: gimli::Register = gimli::X86_64::RDI;
+    let mut operations = expression.operations(encoding);
+    let operations: Vec<_> = std::iter::from_fn(|| operations.next().ok()?).collect();
+    let (start, rest) = match operations.as_slice() {
+        [RegisterOffset { register: FIRST_ARGUMENT, offset, .. }, rest @ ..] => {
+            (u64::try_from(*offset).ok()?, rest)
+        }
+        [FrameOffset { .. }, Deref { .. }, rest @ ..] => (0, rest),
+        _ => return None,
+    };
+    let offset = match rest {
+        [Deref { .. }] => start,
+        [PlusConstant { value }, Deref { .. }] => start + value,
+        _ => return None,
+    };
+    Some(offset as usize / size_of::<usize>())
+}
