@@ -8,33 +8,33 @@ use offscope_trace::event::MapType;
 use offscope_trace::units::Bytes;
 use serde::Serialize;
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Clause {
+/// The variable, the place, the construct and the map type.
+pub(crate) type Clause = (Option<String>, Place, Option<String>, MapType);
+
+#[derive(Serialize)]
+pub struct HostMap {
     pub variable: Option<String>,
     #[serde(flatten)]
     pub place: Place,
     pub api: Option<String>,
     pub map_type: Option<String>,
-}
-
-#[derive(Serialize)]
-pub struct HostMap {
-    #[serde(flatten)]
-    pub clause: Clause,
     pub count: u64,
     /// Of all executions together.
     pub bytes: Bytes,
 }
 
-impl Clause {
-    pub(crate) fn new(variable: Option<&str>, place: Place, api: Option<String>, map_type: MapType) -> Self {
-        Self { variable: variable.map(str::to_owned), place, api, map_type: map_type.spelling() }
-    }
-}
-
 /// The largest first.
 pub(crate) fn rank(sums: impl Iterator<Item = (Clause, u64, Bytes)>) -> Vec<HostMap> {
-    let mut maps: Vec<_> = sums.map(|(clause, count, bytes)| HostMap { clause, count, bytes }).collect();
+    let mut maps: Vec<_> = sums
+        .map(|((variable, place, api, map_type), count, bytes)| HostMap {
+            variable,
+            place,
+            api,
+            map_type: map_type.spelling(),
+            count,
+            bytes,
+        })
+        .collect();
     maps.sort_by_key(|map| std::cmp::Reverse(map.bytes));
     maps
 }
@@ -42,13 +42,19 @@ pub(crate) fn rank(sums: impl Iterator<Item = (Clause, u64, Bytes)>) -> Vec<Host
 pub(super) fn text(maps: &[HostMap], limit: usize) -> String {
     let mut rows =
         vec![["Mapped on the host, not moved", "at", "as", "count", "bytes"].map(String::from).to_vec()];
-    rows.extend(maps.iter().take(limit).map(|HostMap { clause, count: times, bytes: size }| {
+    rows.extend(maps.iter().take(limit).map(|clause| {
         let what = clause
             .variable
             .clone()
             .unwrap_or_else(|| format!("({})", clause.api.as_deref().unwrap_or("unnamed")));
         let map_type = clause.map_type.clone().unwrap_or_default();
-        vec![format!("  {what}"), clause.place.to_string(), map_type, count(*times), bytes(*size)]
+        vec![
+            format!("  {what}"),
+            clause.place.to_string(),
+            map_type,
+            count(clause.count),
+            bytes(clause.bytes),
+        ]
     }));
     if maps.is_empty() { String::new() } else { table(3, rows) + &more(maps.len(), limit) }
 }
