@@ -1,6 +1,7 @@
 //! Times offscope beside its peers, and prints the tables of `docs/performance.md`.
 
 mod cpu;
+mod gomp;
 mod gpu;
 mod host;
 mod inspect;
@@ -12,6 +13,7 @@ mod waste;
 
 const BENCHMARKS: &[(&str, fn())] = &[
     ("cpu", cpu::run),
+    ("gomp", gomp::run),
     ("gpu", gpu::run),
     ("host", host::run),
     ("inspect", inspect::run),

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 /// Libraries, headers and functions that stand between the user's code and a driver.
-const RUNTIME_LIBRARIES: [&str; 14] = [
+const RUNTIME_LIBRARIES: [&str; 15] = [
     "libOpenCL",
     "libclblast",
     "libcuda",
@@ -23,6 +23,7 @@ const RUNTIME_LIBRARIES: [&str; 14] = [
     "libcusolver",
     "libcusparse",
     "libcutensor",
+    "libgomp",
     "libnccl",
     "libnpp",
     "libomp",

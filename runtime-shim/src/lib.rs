@@ -15,6 +15,7 @@ mod clock;
 mod contents;
 mod cpu;
 mod cuda;
+mod gomp;
 mod guard;
 mod images;
 mod lifecycle;

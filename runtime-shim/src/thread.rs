@@ -4,7 +4,7 @@ use crate::guard::{guarded, lock};
 use crate::lifecycle::PerProcess;
 use crate::os::manners::Unnoticed;
 use crate::recorder::{self, Writer};
-use crate::{cpu, cuda, opencl, openmp};
+use crate::{cpu, cuda, gomp, opencl, openmp};
 use once_cell::race::OnceBox;
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -14,6 +14,7 @@ pub struct Thread {
     pub writer: Writer,
     pub openmp: openmp::State,
     pub inside: openmp::inside::State,
+    pub gomp: gomp::State,
     pub cpu: cpu::State,
     pub cuda: cuda::State,
     pub opencl: opencl::State,
@@ -90,6 +91,7 @@ fn adopt() -> *mut Thread {
             writer: Writer::new(),
             openmp: Default::default(),
             inside: Default::default(),
+            gomp: Default::default(),
             cpu: Default::default(),
             cuda: Default::default(),
             opencl: Default::default(),
@@ -115,6 +117,7 @@ unsafe extern "C" fn release(_: *mut c_void) {
             let mut thread = unsafe { Box::from_raw(thread) };
             thread.openmp.abandon_calls();
             thread.inside.abandon_frames();
+            thread.gomp.abandon_calls();
             thread.cpu.release(&mut thread.writer);
             thread.cuda.abandon_calls();
             thread.writer.mark_finished();

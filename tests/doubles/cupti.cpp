@@ -34,7 +34,8 @@ struct State {
       NAMED(cuMemAllocManaged), NAMED(cuMemFree_v2), NAMED(cuMemcpyHtoD_v2), NAMED(cuMemcpyHtoDAsync_v2),
       NAMED(cuMemcpyDtoHAsync_v2), NAMED(cuMemcpyDtoDAsync_v2), NAMED(cuMemsetD8_v2), NAMED(cuStreamSynchronize),
       NAMED(cuCtxSynchronize), NAMED(cuCtxSynchronize_v2), NAMED(cuDevicePrimaryCtxRetain), NAMED(cuModuleLoadDataEx),
-      NAMED(cuLibraryLoadData), NAMED(cuStreamBeginCapture_v2), NAMED(cuStreamEndCapture), NAMED(cuEventSynchronize), NAMED(cuInit)};
+      NAMED(cuLibraryLoadData), NAMED(cuStreamBeginCapture_v2), NAMED(cuStreamEndCapture), NAMED(cuEventSynchronize),
+      NAMED(cuMemcpyDtoH_v2), NAMED(cuModuleLoadData), NAMED(cuCtxCreate_v2), NAMED(cuInit)};
   std::set<std::pair<uint32_t, uint32_t>> enabled;
   std::set<uint32_t> kinds;
   std::vector<Buffer> buffers;

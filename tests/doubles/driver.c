@@ -1,4 +1,4 @@
-// A test double of libcuda.so.1 with one H100, for libomptarget 19 and small driver programs.
+// A test double of libcuda.so.1 with one H100, for libomptarget 19, libgomp 12 and small driver programs.
 //   DOUBLE_KERNEL_NS   how long each kernel runs
 //   DOUBLE_COPY_LATE   downloads and pinned uploads move their data in the next wait (for one thread only)
 #include "double.h"
@@ -112,9 +112,12 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
   }
 }
 
+#include "driver_ptx.h"
+
 // A module is its ELF image, and each of its variables is allocated when it is asked for.
 CUresult cuModuleGetGlobal(CUdeviceptr *address, size_t *size, CUmodule module, const char *name) {
   char *image = (char *)module;
+  if (memcmp(image, ELFMAG, SELFMAG)) return ptx_variable(address, size, image, name);
   Elf64_Shdr *sections = (Elf64_Shdr *)(image + ((Elf64_Ehdr *)image)->e_shoff), *table = sections;
   while (table->sh_type != SHT_SYMTAB) table++;
   for (Elf64_Sym *symbol = (Elf64_Sym *)(image + table->sh_offset); (char *)symbol < image + table->sh_offset + table->sh_size; symbol++)
@@ -134,7 +137,9 @@ CUresult cuDeviceGet(CUdevice *device, int ordinal) { return *device = ordinal, 
 CUresult cuDeviceGetName(char *name, int size, CUdevice device) { return snprintf(name, size, "test double"), CUDA_SUCCESS; }
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active) { return *flags = *active = 0, CUDA_SUCCESS; }
 CUresult cuCtxGetLimit(size_t *value, CUlimit limit) { return *value = 1024, CUDA_SUCCESS; }
-CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) { return *value = 1024, CUDA_SUCCESS; }
+CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
+  return *value = attribute == CU_FUNC_ATTRIBUTE_NUM_REGS ? 64 : 1024, CUDA_SUCCESS;
+}
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) { return *stream = (CUstream)WORD(++streams), CUDA_SUCCESS; }
 CUresult cuStreamQuery(CUstream stream) { return is_busy(id_of(stream)) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS; }
 CUresult cuEventCreate(CUevent *event, unsigned flags) { return *event = (CUevent)1, CUDA_SUCCESS; }
@@ -189,7 +194,11 @@ CUresult cuCtxSynchronize(void) { TRACED(for (uint32_t stream = 0; stream <= str
 #define ANSWER(code, names) __asm__(".text\n.irp name," names "\n.globl \\name\n.type \\name, @function\n\\name: mov $" #code ", %eax; ret\n.endr");
 ANSWER(0, "cuCtxSetCurrent, cuCtxSetLimit, cuDevicePrimaryCtxSetFlags_v2, cuModuleUnload, cuEventRecord,"
           "cuEventDestroy, cuStreamWaitEvent, cuStreamDestroy_v2, cuMemFreeHost")
-ANSWER(801, "cuCtxGetDevice, cuCtxEnablePeerAccess, cuDeviceTotalMem_v2, cuMemAllocHost, cuMemAllocAsync, cuMemFreeAsync,"
-            "cuMemcpyDtoH_v2, cuMemcpyHtoD_v2, cuDeviceCanAccessPeer, cuMemcpyPeerAsync, cuMemUnmap, cuMemRelease,"
+ANSWER(801, "cuCtxEnablePeerAccess, cuDeviceTotalMem_v2, cuMemAllocHost, cuMemAllocAsync, cuMemFreeAsync,"
+            "cuDeviceCanAccessPeer, cuMemcpyPeerAsync, cuMemUnmap, cuMemRelease,"
             "cuMemAddressFree, cuMemGetInfo, cuMemAddressReserve, cuMemMap, cuMemCreate, cuMemSetAccess,"
             "cuMemGetAllocationGranularity")
+// So does libgomp.
+ANSWER(0, "cuCtxDestroy_v2, cuCtxPopCurrent_v2, cuCtxPushCurrent_v2, cuLinkDestroy")
+ANSWER(801, "cuEventDestroy_v2, cuEventElapsedTime, cuEventQuery, cuLinkAddData, cuLinkCreate, cuMemcpy, cuMemGetInfo_v2,"
+            "cuMemHostGetDevicePointer_v2, cuModuleLoad, cuStreamAddCallback")

@@ -13,6 +13,10 @@ pub enum Compiler {
     Llvm19ForNvidia,
     /// OpenMP for an MI200, without ROCm's libraries.
     Llvm19ForAmd,
+    /// GCC 12 with no device code, so that every region runs on the host.
+    Gcc,
+    /// GCC 12, with PTX.
+    GccForNvidia,
     /// No offloading, with the headers of OMPT, CUDA and CUPTI at hand.
     Plain,
 }
@@ -32,6 +36,9 @@ pub fn compile(compiler: Compiler, source: &str, flags: &[&str], output: &Path) 
 
 /// What [`compile`] runs.
 pub fn command(compiler: Compiler, source: &str, flags: &[&str], output: &Path) -> Command {
+    if let Compiler::Gcc | Compiler::GccForNvidia = compiler {
+        return gcc(compiler, source, flags, output);
+    }
     let driver = if source.ends_with(".cpp") { "clang++" } else { "clang" };
     let is_19 = matches!(compiler, Compiler::Llvm19 | Compiler::Llvm19ForNvidia | Compiler::Llvm19ForAmd);
     let mut command = Command::new(format!("{driver}-{}", if is_19 { 19 } else { 22 }));
@@ -79,18 +86,31 @@ pub fn nvcc_command(source: &str, flags: &[&str], output: &Path) -> Command {
 
 /// Compiles OpenMP with GCC, which embeds PTX.
 pub fn gcc_for_nvidia(source: &str, output: &Path) -> PathBuf {
-    let offload =
-        ["-foffload=nvptx-none", "-foffload-options=nvptx-none=-misa=sm_80", "-foffload-options=-latomic"];
-    let mut command = Command::new("gcc-12");
-    succeed(
-        command
-            .args(["-O2", "-g", "-fopenmp", "-no-pie", source])
-            .args(offload)
-            .arg("-o")
-            .arg(output)
-            .current_dir(checkout("")),
-    );
-    output.to_owned()
+    compile(Compiler::GccForNvidia, source, &["-g"], output)
+}
+
+fn gcc(compiler: Compiler, source: &str, flags: &[&str], output: &Path) -> Command {
+    let driver = match source.rsplit('.').next() {
+        Some("cpp") => "g++-12",
+        Some("f90") => "gfortran-12",
+        _ => "gcc-12",
+    };
+    let mut command = Command::new(driver);
+    command.args(["-O2", "-D_GNU_SOURCE", "-fopenmp", source, "-o"]).arg(output).current_dir(checkout(""));
+    if driver == "gfortran-12" {
+        command.arg("-J").arg(output.parent().expect("a folder"));
+    }
+    match compiler {
+        Compiler::Gcc => command.arg("-foffload=disable"),
+        _ => command.args([
+            "-no-pie",
+            "-foffload=nvptx-none",
+            "-foffload-options=nvptx-none=-misa=sm_80",
+            "-foffload-options=-latomic",
+        ]),
+    };
+    command.args(flags).arg("-lm");
+    command
 }
 
 /// Compiles OpenCL offline, for SPIR-V or for an AMD GPU such as `gfx90a`. Returns what the compiler said.

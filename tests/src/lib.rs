@@ -3,6 +3,7 @@
 pub mod case;
 pub mod compile;
 pub mod display;
+pub mod doubles;
 pub mod examples;
 pub mod json;
 pub mod mpi;

@@ -199,6 +199,8 @@ fn the_shim_needs_and_exports_only_what_it_must() {
         "__tgt_",
         "clGetLayerInfo",
         "clInitLayer",
+        "GOMP_target_",
+        "__cxa_finalize",
         "omp_target_",
         "omp_get_mapped_ptr",
         "ompt_start_tool",

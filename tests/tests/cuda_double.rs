@@ -4,40 +4,18 @@
 mod images;
 
 use offscope_tests::case::{Case, TRACE, run, succeeded};
-use offscope_tests::compile::{Compiler, compile, llvm_19_libraries, nvcc};
+use offscope_tests::compile::{Compiler, nvcc};
+use offscope_tests::doubles::{NVIDIA as DOUBLES, on_nvidia as case};
 use offscope_tests::json::{assert_warns, number, row, rows, verdicts};
 use offscope_tests::oracle::{Totals, line};
 use offscope_tests::paths::{checkout, tool};
 use offscope_tests::perfetto::Export;
 use offscope_tests::timeline::{assert_causal, events};
 use serde_json::{Value, json};
-use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::path::Path;
 
 const CALLS: &str = "gpu/driver_calls.c";
 const OFFLOAD: &str = "gpu/offload.c";
-
-static DOUBLES: LazyLock<PathBuf> = LazyLock::new(|| {
-    let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("doubles");
-    std::fs::create_dir_all(&dir).unwrap();
-    let driver = compile(
-        Compiler::Plain,
-        "tests/doubles/driver.c",
-        &["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1"],
-        &dir.join("libcuda.so.1"),
-    );
-    let flags = ["-std=c++20", "-shared", "-fPIC", "-Wl,-soname,libcupti.so.13", driver.to_str().unwrap()];
-    compile(Compiler::Plain, "tests/doubles/cupti.cpp", &flags, &dir.join("libcupti.so.13"));
-    let _ = std::os::unix::fs::symlink("libcuda.so.1", dir.join("libcuda.so"));
-    dir
-});
-
-fn case() -> Case {
-    Case::default()
-        .with("LD_LIBRARY_PATH", std::env::join_paths([DOUBLES.clone(), llvm_19_libraries()]).unwrap())
-        .with("OFFSCOPE_CUPTI", &*DOUBLES)
-        .with("DOUBLE_REAL_CUPTI", tool("cuda-13/nvidia/cu13/lib/libcupti.so.13"))
-}
 
 fn build(case: &Case, source: &str, flags: &[&str]) -> String {
     case.build_as(

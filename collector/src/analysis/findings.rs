@@ -52,7 +52,7 @@ pub fn all(rows: &Rows) -> Vec<Finding> {
 
 /// Ranks the findings of every kind, and quotes their lines.
 pub fn finish(findings: &mut [Finding], symbols: &mut Symbols) {
-    // These have no measured cost, and matter most.
+    // These matter most, even where their cost is not measured.
     findings.sort_by_key(|finding| {
         Reverse((matches!(finding.kind, "host_fallback" | "shared_device"), finding.cost_ns, finding.bytes))
     });
@@ -78,14 +78,17 @@ pub fn is_worth_overlapping(copies: Sum, device: &DeviceTime) -> bool {
 }
 
 fn fallbacks(rows: &Rows) -> Vec<Finding> {
-    let fell_back = rows.kernels.values().filter(|row| row.launches.fallbacks > 0);
-    fell_back.map(|row| Finding {
+    let fell_back =
+        rows.kernels.values().map(|row| (row, row.launches.on_host)).filter(|(_, sum)| sum.count > 0);
+    fell_back.map(|(row, sum)| Finding {
         kind: "host_fallback",
         place: row.place.clone(),
-        count: row.launches.fallbacks,
-        summary: format!("the region fell back to the host {}", counted(row.launches.fallbacks, "time")),
-        advice: "Its time there is not measured. Unless its device clause asks for that, \
-                 run with OMP_TARGET_OFFLOAD=mandatory to learn why, and check that --offload-arch matches the GPU.".into(),
+        count: sum.count,
+        cost_ns: sum.total_time(),
+        summary: format!("the region fell back to the host {}", figures(sum)),
+        advice: "Unless its `device` or `if` clause asks for that, the runtime found no device, or no code for it. Check that \
+                 --offload-arch (clang) or -foffload (GCC) matches the GPU; LLVM tells why under OMP_TARGET_OFFLOAD=mandatory, \
+                 and GCC under GOMP_DEBUG=1.".into(),
         ..Finding::default()
     }).collect()
 }

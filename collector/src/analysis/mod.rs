@@ -108,8 +108,8 @@ fn finish(mut summary: Summary, run: &Run, selection: &Selection) -> (Report, Ve
 const NO_COUNTERS: &str = "no kernel has counters: they are read on CPUs and, outside graphs, on NVIDIA GPUs, for the \
     kernels and launches chosen";
 
-const NO_OFFLOADING: &str = "the trace is empty: no process offloaded through LLVM's OpenMP runtime, OpenCL or CUDA. \
-    An OpenMP program must be built by clang with -fopenmp and -fopenmp-targets or --offload-arch, and a wrapper \
+const NO_OFFLOADING: &str = "the trace is empty: no process offloaded through OpenMP, OpenCL, CUDA or HIP. \
+    An OpenMP program must be built with -fopenmp (by clang, with -fopenmp-targets or --offload-arch too), and a wrapper \
     that starts it must pass on LD_PRELOAD and the OFFSCOPE_ variables";
 
 const NO_DEBUG_INFORMATION: &str = "some code has no debug information. Counts and times are exact without it; \

@@ -4,7 +4,7 @@ use super::tally::{Copies, Launches, Readings, Sum, Tally};
 use super::{findings, gpu, threads};
 use crate::catalog::Catalog;
 use crate::report::ranks::Spread;
-use crate::report::{self, Amount, Report};
+use crate::report::{self, Amount, Report, host_maps};
 use crate::symbols::{Place, Symbols};
 use offscope_trace::definition::{Limits, Unseen};
 use offscope_trace::event::{Direction, MapType};
@@ -69,6 +69,7 @@ pub struct Rows {
     /// By symbol, file and line. Without a line, all launches of a kernel are one row.
     pub kernels: BTreeMap<(String, Option<String>, Option<u32>), KernelRow>,
     pub transfers: BTreeMap<TransferName, TransferRow>,
+    host_maps: BTreeMap<host_maps::Clause, Sum>,
     fills: Sum,
     allocations: Sum,
     waits: Sum,
@@ -99,6 +100,10 @@ impl Rows {
             known.large_pageable += row.large_pageable;
             known.unoverlapped += row.unoverlapped;
         }
+        other
+            .host_maps
+            .into_iter()
+            .for_each(|(clause, sum)| *self.host_maps.entry(clause).or_default() += sum);
         self.fills += other.fills;
         self.allocations += other.allocations;
         self.waits += other.waits;
@@ -154,10 +159,18 @@ impl Rows {
                 row.unoverlapped += queued;
             }
         }
+        for (&(site, variable, map_type), sum) in &tally.host_maps {
+            let place = place(symbols, catalog, site, launched.get(&site).copied().flatten());
+            let api = catalog.sites.get(&site).map(|site| site.api.clone());
+            *self
+                .host_maps
+                .entry((catalog.name(variable).map(str::to_owned), place, api, map_type))
+                .or_default() += *sum;
+        }
         self.fills += tally.fills;
         self.allocations += tally.allocations;
         self.waits += tally.waits;
-        tally.kernels.values().map(|launches| launches.on_device.count + launches.fallbacks).sum()
+        tally.kernels.values().map(|launches| launches.on_device.count + launches.on_host.count).sum()
     }
 
     pub fn fill(self, report: &mut Report, unseen: Unseen) {
@@ -184,10 +197,14 @@ impl Rows {
             .collect();
 
         report.findings.extend(findings::all(&self));
+        report.host_maps =
+            host_maps::rank(self.host_maps.into_iter().map(|(clause, sum)| (clause, sum.count, sum.bytes)));
         report.transfers = self.transfers.into_iter().map(transfer).collect();
         report.transfers.sort_by_key(|transfer| Reverse((transfer.total_ns, transfer.bytes)));
-        let any_untimed_kernel =
-            self.kernels.values().any(|row| row.launches.on_device.untimed + row.launches.fallbacks > 0);
+        let any_untimed_kernel = self
+            .kernels
+            .values()
+            .any(|row| row.launches.on_device.untimed + row.launches.on_host.untimed > 0);
         report.kernels = self.kernels.into_values().map(kernel).collect();
         report.kernels.sort_by_key(|kernel| Reverse((kernel.total_ns, kernel.count)));
 
@@ -221,7 +238,7 @@ impl Rows {
 }
 
 fn kernel(row: KernelRow) -> report::Kernel {
-    let Launches { on_device, fallbacks, durations, longest } = &row.launches;
+    let Launches { on_device, on_host, durations, longest } = &row.launches;
     let geometry = longest.map(|(_, geometry)| geometry).unwrap_or_default();
     let counters = row
         .counters
@@ -235,9 +252,12 @@ fn kernel(row: KernelRow) -> report::Kernel {
         name: row.name.clone(),
         full_name: row.full_name.clone(),
         place: row.place.clone(),
-        count: on_device.count + fallbacks,
-        host_fallbacks: *fallbacks,
-        total_ns: on_device.total_time().filter(|_| on_device.count > 0),
+        count: on_device.count + on_host.count,
+        host_fallbacks: on_host.count,
+        total_ns: on_device
+            .total_time()
+            .filter(|_| on_device.count + on_host.count > on_host.untimed)
+            .map(|time| time + on_host.time),
         median_ns: durations.quantile(0.5),
         p99_ns: durations.quantile(0.99),
         teams: extent(geometry.teams),

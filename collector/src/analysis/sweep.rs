@@ -121,7 +121,7 @@ impl Sweep {
         self.advance(start);
         let until = &mut self.until[activity as usize];
         *until = end.max(*until);
-        if activity > Activity::Transfer {
+        if activity > Activity::Transfer || interval.device == DeviceId::NONE {
             return;
         }
 

@@ -69,7 +69,7 @@ impl std::ops::AddAssign for Readings {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Launches {
     pub on_device: Sum,
-    pub fallbacks: u64,
+    pub on_host: Sum,
     pub durations: Durations,
     /// The duration and geometry of the longest launch.
     pub longest: Option<(Nanos, Geometry)>,
@@ -78,7 +78,7 @@ pub struct Launches {
 impl Launches {
     pub fn merge(&mut self, other: &Self) {
         self.on_device += other.on_device;
-        self.fallbacks += other.fallbacks;
+        self.on_host += other.on_host;
         self.durations.merge(&other.durations);
         self.longest = self.longest.into_iter().chain(other.longest).max_by_key(|(duration, _)| *duration);
     }
@@ -116,6 +116,8 @@ pub struct Tally {
     pub kernels: FxHashMap<KernelKey, Launches>,
     pub counters: FxHashMap<KernelKey, FxHashMap<NameId, Readings>>,
     pub transfers: FxHashMap<TransferKey, Copies>,
+    /// The clauses of constructs that ran on the host.
+    pub host_maps: FxHashMap<(SiteId, NameId, MapType), Sum>,
     pub fills: Sum,
     pub allocations: Sum,
     /// Their number, by site and variable.
@@ -146,7 +148,7 @@ impl Visitor for Tallying<'_> {
     fn visit(&mut self, event: &Event, selected: bool) {
         let (device, time) = (self.catalog.device(event.device), self.sieve.clip(event.start, event.end()));
         let row = if selected { self.tally.add(event, device) } else { None };
-        if let Some(activity) = activity(&event.kind).filter(|_| selected || !time.is_empty()) {
+        if let Some(activity) = activity(event).filter(|_| selected || !time.is_empty()) {
             self.tally.sweep.add(Interval {
                 start: time.start,
                 end: time.end,
@@ -160,8 +162,9 @@ impl Visitor for Tallying<'_> {
 }
 
 #[inline]
-fn activity(kind: &Kind) -> Option<Activity> {
-    Some(match kind {
+fn activity(event: &Event) -> Option<Activity> {
+    Some(match event.kind {
+        Kind::HostFallback { .. } if event.duration > Nanos(0) => Activity::Kernel,
         Kind::HostFallback { .. } | Kind::Counter { .. } | Kind::Reference { .. } => return None,
         Kind::Hashing => Activity::Hashing,
         Kind::Sample(_) | Kind::Reduction(_) | Kind::LockWaits(_) => return None,
@@ -190,7 +193,16 @@ impl Tally {
             Kind::Transfer(transfer) => return self.add_transfer(event, transfer, device),
             Kind::Kernel(kernel) => self.add_kernel(event, kernel, key(kernel.name, device)),
             Kind::HostFallback { kernel } => {
-                self.kernels.entry(key(*kernel, DeviceId::NONE)).or_default().fallbacks += 1
+                let duration = Some(event.duration).filter(|duration| *duration > Nanos(0));
+                let launches = self.kernels.entry(key(*kernel, DeviceId::NONE)).or_default();
+                launches.on_host += Sum::one(Bytes(0), duration);
+                duration.inspect(|duration| launches.durations.add(*duration));
+            }
+            Kind::Reference { bytes, mapping }
+                if device == DeviceId::NONE && mapping.map_type.has(MapType::CLAUSE) =>
+            {
+                *self.host_maps.entry((event.site, mapping.variable, mapping.map_type)).or_default() +=
+                    timed(*bytes)
             }
             Kind::Fill { bytes } => self.fills += timed(*bytes),
             Kind::Allocation(allocation) => {

@@ -29,7 +29,8 @@ pub enum What {
         geometry: Geometry,
         has_trips: bool,
     },
-    Fallback(NameId),
+    /// With whether it was timed.
+    Fallback(NameId, bool),
     Transfer {
         variable: NameId,
         map_type: MapType,
@@ -73,7 +74,7 @@ impl What {
                     0,
                 )
             }
-            Kind::HostFallback { kernel } => (Self::Fallback(kernel), 0, 0),
+            Kind::HostFallback { kernel } => (Self::Fallback(kernel, event.duration.0 > 0), 0, 0),
             Kind::Transfer(t) => {
                 let (variable, map_type) = (t.mapping.variable, t.mapping.map_type);
                 (
@@ -114,7 +115,7 @@ impl What {
     pub fn is_instant(&self) -> bool {
         matches!(
             self,
-            Self::Fallback(_)
+            Self::Fallback(_, false)
                 | Self::Kernel { timing: Timing::Unknown, .. }
                 | Self::Transfer { timing: Timing::Unknown, .. }
         )
@@ -239,8 +240,11 @@ pub fn describe(
             }
             ("kernel", kernel.title(), has_trips.then_some("trip_count"))
         }
-        What::Fallback(name) => {
-            arguments.push(text("timing", Some("ran on the host, unmeasured")));
+        What::Fallback(name, is_timed) => {
+            arguments.push(text(
+                "timing",
+                Some(if is_timed { "ran on the host" } else { "ran on the host, unmeasured" }),
+            ));
             ("kernel", kernel_name(name).title(), None)
         }
         What::Transfer { variable, map_type, direction, memory, peer, timing } => {

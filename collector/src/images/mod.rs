@@ -207,7 +207,6 @@ fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> 
 }
 
 fn describe(Kernel { symbol, facts, .. }: Kernel) -> InspectedKernel {
-    let function = symbol.split_once(ptx::GCC_REGION).map_or(symbol.as_str(), |(function, _)| function);
-    let names::Kernel { name, full_name, .. } = names::kernel(function);
+    let names::Kernel { name, full_name, .. } = names::kernel(&symbol);
     InspectedKernel { name, full_name, symbol, compiled: occupancy::judge(facts) }
 }

@@ -33,7 +33,7 @@ pub enum Class {
 impl Class {
     pub(super) fn of(what: &What) -> Self {
         match what {
-            What::Kernel { .. } | What::Fallback(_) => Self::Kernel,
+            What::Kernel { .. } | What::Fallback(..) => Self::Kernel,
             What::Transfer { direction: Direction::ToDevice, .. } => Self::ToDevice,
             What::Transfer { direction: Direction::FromDevice, .. } => Self::FromDevice,
             What::Transfer { .. } | What::Fill => Self::OnDevice,
@@ -50,7 +50,7 @@ impl Class {
 
 fn kernel_of(look: &Look) -> Option<NameId> {
     match look.what {
-        What::Kernel { name, .. } | What::Fallback(name) => Some(name),
+        What::Kernel { name, .. } | What::Fallback(name, _) => Some(name),
         _ => None,
     }
 }

@@ -1,6 +1,7 @@
 //! The report, field for field as `--json` prints it. What was not measured is `None`.
 
 pub mod compiled;
+pub mod host_maps;
 pub mod inside;
 mod inside_text;
 pub mod ranks;
@@ -44,6 +45,7 @@ pub struct Report {
     pub kernels: Vec<Kernel>,
     pub variables: Vec<Variable>,
     pub transfers: Vec<Transfer>,
+    pub host_maps: Vec<host_maps::HostMap>,
     pub memory: Vec<Memory>,
     pub findings: Vec<Finding>,
 }

@@ -33,6 +33,7 @@ pub fn render(report: &Report, all: bool) -> String {
         sections.extend([
             // Findings name the transfers that matter most.
             transfers(report, limit(if report.findings.is_empty() { TRANSFERS } else { FIXES })),
+            super::host_maps::text(&report.host_maps, limit(OTHERS)),
             if all { memory(report) } else { String::new() },
             findings(&report.findings, limit(FIXES)) + &avoidable(report),
         ]);

@@ -39,7 +39,7 @@ pub enum Kind {
     /// The host hands work to a device queue. The work itself is another event.
     Submit(Expects),
     Kernel(Kernel),
-    /// A region that the runtime declined. The host ran it afterwards, unobserved.
+    /// A region that the runtime declined. Its duration is zero where the host ran it afterwards, unobserved.
     HostFallback {
         kernel: NameId,
     },
@@ -52,7 +52,8 @@ pub enum Kind {
         address: u64,
     },
     /// A construct refers to host data, for which it may have had nothing to allocate or free.
-    /// Or a command uses a buffer. It takes no time, and names no variable.
+    /// Or a command uses a buffer. It takes no time. Only that of a construct on the host, which has
+    /// no device, names its variable.
     Reference {
         bytes: Bytes,
         mapping: Mapping,

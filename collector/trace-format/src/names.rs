@@ -25,7 +25,7 @@ impl Kernel {
 pub fn kernel(symbol: &str) -> Kernel {
     let (function, line) =
         openmp_region(symbol).map_or((symbol, None), |(function, line)| (function, Some(line)));
-    let full_name = demangle(function);
+    let full_name = demangle(gcc_region(function).unwrap_or(function));
     Kernel { name: shorten(&full_name), full_name, line }
 }
 
@@ -48,7 +48,26 @@ pub fn openmp_region(symbol: &str) -> Option<(&str, u32)> {
     Some((function, place.split('_').next()?.parse().ok()?))
 }
 
+/// The function in `FUNCTION._omp_fn.NUMBER`, whose dots are `$` in PTX.
+pub fn gcc_region(symbol: &str) -> Option<&str> {
+    symbol.split_once("._omp_fn.").or_else(|| symbol.split_once("$_omp_fn$")).map(|(function, _)| function)
+}
+
+/// A static variable as the source names it. GCC numbers those of functions: `count.0`.
+pub fn variable(symbol: &str) -> String {
+    let symbol = symbol.split('.').next().unwrap_or(symbol);
+    in_fortran_module(symbol).map_or_else(|| function(symbol), |(_, name)| name.to_owned())
+}
+
+/// Reads gfortran's `__MODULE_MOD_NAME`.
+fn in_fortran_module(symbol: &str) -> Option<(&str, &str)> {
+    symbol.strip_prefix("__")?.split_once("_MOD_")
+}
+
 fn demangle(symbol: &str) -> String {
+    if let Some((module, name)) = in_fortran_module(symbol) {
+        return format!("{module}::{name}");
+    }
     let options = cpp_demangle::DemangleOptions::new().no_return_type();
     let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
     parsed.and_then(|parsed| parsed.demangle(&options).ok()).unwrap_or_else(|| symbol.to_owned())
@@ -117,6 +136,8 @@ mod tests {
             ("__omp_offloading_fe00_1a2b_my_loop_l7_1", "my_loop", Some(7)),
             ("__omp_offloading_30_c1__ZN9OMPStreamIdE5triadEv_l163", "OMPStream<double>::triad", Some(163)),
             ("__omp_offloading_30_c1__ZZ4mainENKUliE_clEi_l5", "main::lambda", Some(5)),
+            ("_Z4stepPdi._omp_fn.3", "step", None),
+            ("__heat_MOD_step$_omp_fn$0", "heat::step", None),
             ("_Z3addPfPi", "add", None),
             ("_ZN1VclEi", "V::operator()", None),
             ("_ZN2ns1VlsEd", "V::operator<<", None),

@@ -133,6 +133,14 @@ impl DeviceId {
         Self((address >> 48) as u16)
     }
 
+    pub fn libgomp(number: i64) -> Self {
+        Self::numbered(4, number)
+    }
+
+    pub fn rocm(ordinal: u32) -> Self {
+        Self::numbered(5, ordinal.into())
+    }
+
     /// The number by which the program knows the device.
     pub fn number(self) -> u16 {
         self.0 % Self::PER_RUNTIME

@@ -9,7 +9,7 @@ use super::tracer::{self, Tracer};
 use crate::contents::{self, Hasher};
 use crate::guard::guarded;
 use crate::os::stack::Paths;
-use crate::scope::Step;
+use crate::scope::{Request, Step};
 use crate::thread::{self, Thread};
 use crate::{os, recorder};
 use cupti_sys::ffi::*;
@@ -118,22 +118,24 @@ fn enter(tracer: &'static Tracer, id: u32, name: &str, role: Role, data: &CUpti_
             counted: turn.as_ref().is_some_and(Turn::counts),
             ..Cause::default()
         };
-        let outermost = thread.openmp.current().is_none() && thread.cuda.open.is_empty();
-        let silent = join_construct(thread, role, &mut cause).unwrap_or_else(|| {
+        let outermost = !thread.is_in_construct() && thread.cuda.open.is_empty();
+        let mut sides = match role {
+            Role::Copy { route: Some(route), .. } if !capturing => {
+                // SAFETY: a route says that there are these parameters.
+                tracer.landing.sides(route, unsafe { *data.functionParams.cast() })
+            }
+            _ => None,
+        };
+        let silent = join_construct(thread, role, &mut sides, &mut cause).unwrap_or_else(|| {
             (cause.call, cause.site) = (thread.writer.next_call(), site(&mut thread.cuda, id, name));
             false
         });
-        let mut sides = None;
-        if let (Role::Copy { route: Some(route), .. }, false) = (role, capturing) {
-            // SAFETY: a route says that there are these parameters.
-            sides = tracer.landing.sides(route, unsafe { *data.functionParams.cast() });
-            if let Some(sides) = sides.as_ref().filter(|_| cause.mapping.device_address == 0) {
-                cause.mapping.host_address = sides.host.start as u64;
-                cause.mapping.device_address = sides.device_address;
-            }
-            sides = sides.filter(|sides| sides.are_readable() && thread.writer.hasher.is_some());
-            cause.is_hashed = sides.is_some();
+        if let Some(sides) = sides.as_ref().filter(|_| cause.mapping.device_address == 0) {
+            cause.mapping.host_address = sides.host.start as u64;
+            cause.mapping.device_address = sides.device_address;
         }
+        sides = sides.filter(|sides| sides.are_readable() && thread.writer.hasher.is_some());
+        cause.is_hashed = sides.is_some();
         cause.submitted = thread.writer.now();
         if outermost {
             thread.writer.mark_unfinished(cause.site, cause.submitted);
@@ -163,8 +165,19 @@ fn enter(tracer: &'static Tracer, id: u32, name: &str, role: Role, data: &CUpti_
 /// Makes the call part of the construct in progress, if there is one. Returns whether the
 /// construct records the call's time itself.
 #[inline(always)]
-fn join_construct(thread: &mut Thread, role: Role, cause: &mut Cause) -> Option<bool> {
-    let scope = thread.openmp.scope()?;
+fn join_construct(
+    thread: &mut Thread,
+    role: Role,
+    sides: &mut Option<Sides>,
+    cause: &mut Cause,
+) -> Option<bool> {
+    let scope = thread.scope(match role {
+        Role::Launch => Request::Launch,
+        Role::Copy { .. } => Request::Copy(sides.as_ref().map(Sides::copy)),
+        Role::Allocate(_) | Role::AllocateHost | Role::Free => Request::Memory,
+        _ => Request::Other,
+    })?;
+    sides.take_if(|_| scope.is_incomparable);
     (cause.call, cause.site, cause.device) = (scope.call, scope.site, scope.device);
     Some(match (role, scope.step) {
         (Role::Launch | Role::Copy { .. }, Step::Preparing) => {
@@ -219,7 +232,9 @@ fn leave(tracer: &Tracer, role: Role, data: &CUpti_CallbackData) {
             // SAFETY: the call succeeded with these parameters.
             _ => unsafe { outcome(tracer, role, data.functionParams.cast()) },
         };
-        if !open.silent {
+        if open.silent {
+            thread.gomp.memory_changed(&mut thread.writer, open.start..end, &kind);
+        } else {
             let (device, lane) = (device(tracer, &mut thread.cuda, data), Lane::Thread(thread.writer.thread));
             thread.writer.record(&Event {
                 start: open.start,

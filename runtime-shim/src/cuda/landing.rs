@@ -29,6 +29,16 @@ pub struct Sides {
 }
 
 impl Sides {
+    pub fn copy(&self) -> crate::scope::Copy {
+        let Self { direction, device_address, .. } = *self;
+        crate::scope::Copy {
+            direction,
+            host_address: self.host.start,
+            device_address,
+            bytes: self.host.len(),
+        }
+    }
+
     /// Reading managed memory would move its pages, and reading write-combined memory is very slow.
     pub fn are_readable(&self) -> bool {
         matches!(self.memory, Memory::Pageable | Memory::Pinned)

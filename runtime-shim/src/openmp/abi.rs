@@ -197,6 +197,8 @@ pub fn source(text: &str) -> Option<Source> {
 pub fn variable(text: &str) -> Option<&str> {
     let in_fortran = fields(text).and_then(|(names, ..)| names.rsplit_once(';'));
     let name = match in_fortran {
+        // It has no name for the data of an allocatable array, but only for its descriptor.
+        Some((file, "unknown")) if names::is_fortran(file) => return None,
         Some((file, name)) if names::is_fortran(file) && !name.contains('.') => name,
         _ => text.strip_prefix(';')?.split(';').next()?,
     };

@@ -237,7 +237,10 @@ impl State {
         } else if let Some(clause) = call.clauses.starting_at(host_address, bytes as u64, direction)
             && (!call.is_update || clause.size == bytes as u64)
         {
-            let (variable, mut map_type) = name(&mut self.sites, clause);
+            let (mut variable, mut map_type) = name(&mut self.sites, clause);
+            if variable == NameId::NONE && !clause.name.is_null() {
+                variable = name_by_descriptor(&mut self.sites, &call.clauses, clause);
+            }
             if action == Action::Allocate && clause.is_looked_up() {
                 call.changed += 1;
                 map_type.0 |= call.hold | abi::reach(clause.bits);
@@ -472,6 +475,12 @@ impl Call {
 fn name(sites: &mut Sites, clause: Clause) -> (NameId, MapType) {
     // SAFETY: the name is the compiler's.
     (unsafe { sites.variable(clause) }, abi::map_type(clause.bits))
+}
+
+#[cold]
+fn name_by_descriptor(sites: &mut Sites, clauses: &Clauses, data: Clause) -> NameId {
+    let mut names = clauses.descriptors_of(data).map(|descriptor| name(sites, descriptor).0);
+    names.find(|name| *name != NameId::NONE).unwrap_or_default()
 }
 
 /// The name of the only clause, or a label for several.

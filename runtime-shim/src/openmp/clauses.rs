@@ -122,6 +122,17 @@ impl Clauses {
         self.written().find(|clause| clause.bits & map::POINTER_AND_OBJECT != 0 && clause.base == address)
     }
 
+    /// The clauses that may be the Fortran descriptor of this data, the likeliest first. flang maps a
+    /// descriptor's first word, which points to the data, apart from the rest.
+    pub fn descriptors_of(&self, data: Clause) -> impl Iterator<Item = Clause> {
+        let from = move |start: usize| {
+            (0..self.written).rev().map(|i| self.get(i)).filter(move |clause| clause.begin == start)
+        };
+        [data.begin, data.base]
+            .into_iter()
+            .flat_map(move |pointer| from(pointer.wrapping_add(8)).chain(from(pointer)))
+    }
+
     /// The small `firstprivate` variables, which the runtime sends in one buffer.
     pub fn packed(&self) -> impl Iterator<Item = Clause> {
         const PACKED_UP_TO: u64 = 1024;

@@ -19,3 +19,4 @@ mod sites;
 
 pub use calls::State;
 pub use libraries::is_in_use;
+pub use sites::calling_frame;

@@ -6,7 +6,7 @@ use super::constructs::{enter, leave};
 use super::pending::{self, Request};
 use super::sites::Origin;
 use super::{devices, libraries};
-use crate::thread;
+use crate::{gomp, thread};
 use offscope_trace::units::DeviceId;
 use std::ops::Range;
 
@@ -17,7 +17,7 @@ struct Later {
     bytes: usize,
 }
 
-/// As [`enter`]. Other OpenMP runtimes have these routines too, and are left alone.
+/// As [`enter`]. OpenMP runtimes that are neither LLVM's nor GCC's are left alone.
 fn enter_routine(
     entry: Entry,
     caller: usize,
@@ -49,6 +49,12 @@ macro_rules! routines {
     ($($name:ident: $entry:ident($($argument:ident: $type:ty),*) -> $result:ty, else $alone:expr, later $later:expr;)*) => {$(
         interpose! {
             fn $name[caller]($($argument: $type),*) -> $result {
+                if let Some(entered) = gomp::enter_routine(Entry::$entry.symbol(), caller) {
+                    // SAFETY: that is the prototype.
+                    let result = unsafe { call_at!(entered.function, ($($argument: $type),*) -> $result) };
+                    entered.leave();
+                    return result;
+                }
                 // A program that probes for a runtime finds this function even where there is none. It
                 // then acts as OpenMP does with no device but the host.
                 let Some((function, opened)) = enter_routine(Entry::$entry, caller, || $later) else { return $alone };
@@ -100,6 +106,13 @@ routines! {
 
 interpose! {
     fn omp_get_mapped_ptr[caller](address: usize, device: i32) -> usize {
+        if let Some(entered) = gomp::enter_routine(Entry::MappedPointer.symbol(), caller) {
+            // SAFETY: that is the prototype.
+            let result = unsafe { call_at!(entered.function, (address: usize, device: i32) -> usize) };
+            thread::with(|thread| thread.gomp.expose(&mut thread.writer, DeviceId::libgomp(device.into()), address));
+            entered.leave();
+            return result;
+        }
         let Some((function, opened)) = enter_routine(Entry::MappedPointer, caller, || None) else { return address };
         // SAFETY: that is the prototype.
         let result = unsafe { call_at!(function, (address: usize, device: i32) -> usize) };

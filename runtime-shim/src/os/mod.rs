@@ -4,6 +4,7 @@
 pub mod interpose;
 
 pub mod images;
+pub mod imports;
 pub mod manners;
 pub mod modules;
 pub mod stack;

@@ -111,6 +111,15 @@ pub fn name_after(site: SiteId, number: usize) -> NameId {
     })
 }
 
+/// A name whose text may come later. Without one, it stands for no name.
+pub fn reserve_name() -> NameId {
+    with_store(Store::reserve_name)
+}
+
+pub fn define_name(name: NameId, text: String) {
+    with_store(|store| store.define(&Definition::Name(name, text)));
+}
+
 pub fn compiled(kernel: NameId, facts: &offscope_trace::compiled::Facts) {
     with_store(|store| store.define(&Definition::Compiled(kernel, Box::new(facts.clone()))));
 }

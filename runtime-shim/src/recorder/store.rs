@@ -110,12 +110,17 @@ impl Store {
         if let Some(id) = self.names.get(text) {
             return *id;
         }
-        let id = NameId(self.names.len() as u32 + 1);
+        let id = NameId(self.texts.len() as u32 + 1);
         let shared = Arc::<str>::from(text);
         self.texts.push(shared.clone());
         self.names.insert(shared, id);
         self.define(&Definition::Name(id, within_limit(text)));
         id
+    }
+
+    pub fn reserve_name(&mut self) -> NameId {
+        self.texts.push("".into());
+        NameId(self.texts.len() as u32)
     }
 
     pub fn text_of(&self, name: NameId) -> String {

@@ -29,7 +29,7 @@ use crate::sources::Sources;
 use crate::symbols::{Place, Symbols};
 use offscope_trace::event::{Event, Kind, Lane, MapType};
 use offscope_trace::names;
-use offscope_trace::units::{Nanos, SiteId};
+use offscope_trace::units::{DeviceId, NameId, Nanos, SiteId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
@@ -91,8 +91,9 @@ pub fn study(
 
     let Pass { mut samples, mut parts, results, .. } = pass;
     let inside = tally.kernels.iter().map(|(key, launches)| {
-        let is_on_cpu = launches.on_device.total_time().is_some_and(|time| time.0 > 0)
-            && catalog.devices.get(&key.device).is_some_and(|device| device.limits.is_none());
+        let is_on_cpu = launches.on_host.time.0 > 0
+            || launches.on_device.total_time().is_some_and(|time| time.0 > 0)
+                && catalog.devices.get(&key.device).is_some_and(|device| device.limits.is_none());
         let parts = parts.take(key, &results, catalog, symbols);
         let sampled = (catalog.is_sampled && is_on_cpu).then(|| samples.take(key, &parts, catalog, symbols));
         (*key, Inside { sampled, parts })
@@ -120,6 +121,8 @@ struct Pass<'a> {
 }
 
 impl Visitor for Pass<'_> {
+    const SEES_REFERENCES: bool = true;
+
     fn complete_before(&mut self, moment: Nanos) {
         if self.backlog.credit() >= 0 {
             self.release(moment);
@@ -131,6 +134,11 @@ impl Visitor for Pass<'_> {
         let is_ordered = match event.kind {
             Kind::Kernel(_) | Kind::Sample(_) | Kind::Reduction(_) | Kind::LockWaits(_) => true,
             Kind::Allocation(_) | Kind::Free { .. } => self.catalog.is_sampled,
+            Kind::HostFallback { .. } | Kind::Reference { .. }
+                if self.catalog.is_sampled && event.device == DeviceId::NONE =>
+            {
+                true
+            }
             Kind::Transfer(_) => false,
             _ => return,
         };
@@ -158,6 +166,11 @@ impl Pass<'_> {
                     if selected {
                         self.parts.launch(key(kernel.name), &event);
                     }
+                }
+                Kind::HostFallback { .. } => self.samples.launch(thread, event.call),
+                // On the host a construct works on the program's own memory.
+                Kind::Reference { bytes, mapping } if mapping.variable != NameId::NONE => {
+                    self.samples.residents.allocate(mapping.host_address, bytes, mapping.variable, event.site)
                 }
                 Kind::Sample(sample) => {
                     self.samples.add(selected.then(|| key(sample.kernel)), thread, &event, &sample)

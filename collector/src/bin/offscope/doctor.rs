@@ -1,19 +1,16 @@
 //! `offscope doctor`: tries each thing for real where it can, and names the fix where it fails.
 
-use crate::{gpu, report, shim};
+use crate::probe::Probe;
+use crate::{gcc, gpu, shim};
 use anyhow::{Context, Result, bail, ensure};
 use cupti_sys::driver::Driver;
 use offscope_trace::text::printable;
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 const INSTALL_LLVM: &str =
     "sudo apt-get install clang-22 libomp-22-dev liboffload-22-dev clang-tools-22 lld-22 llvm-22";
-
-const PROBE: &str =
-    "int main(void) {\n  int x = 1;\n#pragma omp target map(tofrom: x)\n  x -= 1;\n  return x;\n}\n";
 
 pub fn print() -> Result<()> {
     let mut out = std::io::stdout().lock();
@@ -37,6 +34,7 @@ pub fn print() -> Result<()> {
     }
 
     line("OpenCL", crate::doctor_opencl::check())?;
+    line("GCC OpenMP", gcc::try_openmp())?;
 
     let driver = Driver::load();
     let cupti = gpu::find_cupti(driver.as_ref());
@@ -70,12 +68,8 @@ fn compilers() -> Vec<PathBuf> {
 
 /// Builds one construct for the host plugin, and traces it.
 fn try_openmp(compiler: &Path) -> Result<String> {
-    let dir = tempfile::tempdir().context("no temporary folder")?;
-    std::fs::write(dir.path().join("probe.c"), PROBE)?;
-    let output_of = |command: &mut Command| command.current_dir(dir.path()).stdin(Stdio::null()).output();
-    let first_line =
-        |bytes: &[u8]| String::from_utf8_lossy(bytes).lines().next().unwrap_or_default().to_owned();
-    let version = first_line(&output_of(Command::new(compiler).arg("-dumpversion"))?.stdout);
+    let probe = Probe::new(compiler)?;
+    let version = probe.compiler_version()?;
     let fix = match version.split('.').next().and_then(|major| major.parse::<u32>().ok()) {
         Some(19) => {
             "sudo apt-get install libomp-19-dev clang-tools-19 lld-19 (which replaces another libomp-N-dev)"
@@ -88,29 +82,13 @@ fn try_openmp(compiler: &Path) -> Result<String> {
     let libraries =
         compiler.canonicalize()?.ancestors().nth(2).map(|prefix| prefix.join("lib")).unwrap_or_default();
     let flags = [
-        "-g",
-        "-fopenmp",
         "-fopenmp-targets=x86_64-pc-linux-gnu",
-        "probe.c",
-        "-o",
-        "probe",
         "-Xlinker",
         "-rpath",
         "-Xlinker",
+        &libraries.to_string_lossy(),
     ];
-    let built = output_of(Command::new(compiler).args(flags).arg(libraries))?;
-    ensure!(
-        built.status.success(),
-        "cannot build an offloading program ({}). Fix: {fix}",
-        first_line(&built.stderr)
-    );
-
-    let mut trace = Command::new(std::env::current_exe()?);
-    let ran = output_of(
-        trace.args(["run", "--quiet", "-o", "trace", "--", "./probe"]).env("OMP_TARGET_OFFLOAD", "mandatory"),
-    )?;
-    ensure!(ran.status.success(), "its programs do not run ({}). Fix: {fix}", first_line(&ran.stderr));
-    let report = report::read(&dir.path().join("trace"), &Default::default())?;
+    let report = probe.trace(&flags, "mandatory", &fix)?;
     let is_exact = report.totals.kernels == Some(1) && report.totals.traffic.to_device.count == Some(1);
     ensure!(is_exact, "its programs are not traced in full: {}", report.warnings.join("; "));
     Ok(format!("{} ({version}): a test program was traced exactly", compiler.display()))

@@ -14,9 +14,6 @@ use offscope_trace::units::Bytes;
 use rustc_hash::FxHashMap;
 use statements::{Statement, words};
 
-/// Stands between the function and a number in the symbol of one of GCC's regions.
-pub const GCC_REGION: &str = "$_omp_fn$";
-
 pub fn begins(head: &[u8]) -> bool {
     statements::without_comments(head).trim_ascii_start().starts_with(".version")
 }
@@ -71,7 +68,7 @@ pub(super) fn read(modules: &[&[u8]]) -> Result<Contents, Problem> {
         atomics::reach(entry, &bodies, &mut budget, |number, budget| {
             let Item { name, statements, shared_bytes, .. } = &program.items[number];
             shared += *shared_bytes;
-            if name.contains(GCC_REGION) {
+            if offscope_trace::names::gcc_region(name).is_some() {
                 reached.push(number);
                 budget.spend(statements.len())?;
             }

@@ -3,20 +3,17 @@
 use super::{WATCHING, locks, reductions, regions};
 use crate::cpu;
 use crate::os::images::{self, Image};
+use crate::os::imports::{self, Elf};
 use crate::os::interpose;
 use crate::os::manners::Unnoticed;
 use crate::os::modules::{self, Loaded};
 use crate::recorder;
-use object::elf::{PT_GNU_RELRO, PT_LOAD, R_X86_64_GLOB_DAT, R_X86_64_JUMP_SLOT};
-use object::read::elf::{ElfFile64, ProgramHeader};
-use object::{NativeEndian, Object, ObjectSymbol, RelocationFlags, RelocationTarget, SymbolKind};
+use object::elf::PT_LOAD;
+use object::read::elf::ProgramHeader;
+use object::{NativeEndian, Object, ObjectSymbol, SymbolKind};
 use offscope_trace::definition::{Definition, Notice, Unseen};
 use std::ffi::{CStr, CString};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-
-const PAGE: usize = 4096;
-
-type Elf<'a> = ElfFile64<'a, NativeEndian>;
 
 macro_rules! hooks {
     ($($variant:ident: $symbol:literal => $function:expr,)*) => {
@@ -136,7 +133,8 @@ fn watch(file: &[u8]) -> Result<(), &'static str> {
         .collect::<Result<_, &str>>()?;
     let _turn = crate::guard::lock(TURN.get_or_init(Default::default));
     for (copy, slots) in tables.into_iter().filter(|(copy, _)| images::find(copy).is_none()) {
-        rewrite(copy, &elf, &slots)?;
+        // SAFETY: our functions take the same arguments.
+        unsafe { imports::rewrite(copy, &elf, slots.iter().map(|(entry, hook)| (*entry, hook.ours()))) }?;
         images::add(describe(copy, &elf));
     }
     WATCHING.store(true, Relaxed);
@@ -165,17 +163,8 @@ fn slots(copy: &Loaded, elf: &Elf) -> Result<Vec<(usize, Hook)>, &'static str> {
         matches!(hook, Hook::Critical | Hook::CriticalWithHint | Hook::SetLock | Hook::SetNestLock)
     };
     let mut slots = Vec::new();
-    for (offset, relocation) in elf.dynamic_relocations().into_iter().flatten() {
-        let (
-            RelocationFlags::Elf { r_type: R_X86_64_JUMP_SLOT | R_X86_64_GLOB_DAT },
-            RelocationTarget::Symbol(index),
-        ) = (relocation.flags(), relocation.target())
-        else {
-            continue;
-        };
-        let symbols = elf.elf_dynamic_symbol_table();
-        let name = symbols.symbol(index).and_then(|symbol| symbols.symbol_name(NativeEndian, symbol));
-        let hook = Hook::ALL.iter().find(|hook| name == Ok(hook.symbol().to_bytes()));
+    for (entry, name) in imports::entries(copy, elf) {
+        let hook = Hook::ALL.iter().find(|hook| name == hook.symbol().to_bytes());
         let Some(&hook) = hook.filter(|hook| !is_lock(hook) || cpu::is_sampling()) else { continue };
         // As the loader would find it. This also waits until the loader has done with the copy.
         let found = interpose::global(hook.symbol()).or_else(|| interpose::within(&path, hook.symbol()));
@@ -186,30 +175,9 @@ fn slots(copy: &Loaded, elf: &Elf) -> Result<Vec<(usize, Hook)>, &'static str> {
         {
             return Err("the program has two OpenMP runtimes");
         }
-        slots.push((copy.base + offset as usize, hook));
+        slots.push((entry, hook));
     }
     Ok(slots)
-}
-
-fn rewrite(copy: &Loaded, elf: &Elf, slots: &[(usize, Hook)]) -> Result<(), &'static str> {
-    // The loader has made the whole pages of this segment read-only.
-    let sealed = elf.elf_program_headers().iter().find(|header| header.p_type(NativeEndian) == PT_GNU_RELRO);
-    let [start, end] = sealed.map_or([0; 2], |header| {
-        [0, header.p_memsz(NativeEndian)]
-            .map(|size| (copy.base + (header.p_vaddr(NativeEndian) + size) as usize) & !(PAGE - 1))
-    });
-    // SAFETY: the pages are the image's own data.
-    let protect =
-        |access| start == end || unsafe { libc::mprotect(start as *mut _, end - start, access) } == 0;
-    if !protect(libc::PROT_READ | libc::PROT_WRITE) {
-        return Err("their table of addresses cannot be written");
-    }
-    for &(address, hook) in slots {
-        // SAFETY: the loader wrote an address here, and our function takes the same arguments.
-        unsafe { AtomicUsize::from_ptr(address as *mut usize) }.store(hook.ours(), Relaxed);
-    }
-    protect(libc::PROT_READ);
-    Ok(())
 }
 
 fn describe(copy: &Loaded, elf: &Elf) -> Image {
