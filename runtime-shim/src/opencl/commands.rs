@@ -232,7 +232,7 @@ impl Tracker {
                 }
                 continue;
             }
-            let Some(mut command) = queue.commands.remove(running) else { break };
+            let Some(mut command) = queue.commands.swap_remove_front(running) else { break };
             let time = |name| cl.get::<u64>(About::Profiling, event, name);
             let times = (queue.is_profiled && status == CL_COMPLETE).then(|| {
                 device.observe(time(CL_PROFILING_COMMAND_QUEUED)?, call.start..returned);
@@ -269,6 +269,9 @@ impl Tracker {
             Some(Span { start, duration, earliest: command.call.start.max(after), latest })
         }));
         skew::correct(spans);
+        if queue.is_in_order {
+            keep_order(spans);
+        }
     }
 
     #[inline]
@@ -303,6 +306,21 @@ impl Tracker {
     }
 }
 
+/// Where a clock drifts, neighbours are moved by different amounts, and could change places.
+fn keep_order(spans: &mut [Span]) {
+    let mut next = Nanos(u64::MAX);
+    for span in spans.iter_mut().rev() {
+        span.start = span.start.min(next - span.duration);
+        next = span.start;
+    }
+    let mut free = Nanos(0);
+    for span in spans {
+        span.start = span.start.max(span.earliest).max(free);
+        span.duration = span.duration.min(span.latest - span.start);
+        free = span.start + span.duration;
+    }
+}
+
 impl Harvest {
     pub fn hash(&mut self, writer: &mut Writer) {
         for (mut event, range) in self.unhashed.drain(..) {
@@ -311,6 +329,35 @@ impl Harvest {
                 transfer.digest = landing::hash(writer, call, range, false);
             }
             writer.record(&event);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn commands_stay_in_order_and_in_their_windows(
+            steps in prop::collection::vec((0..50u64, 0..900u64, 0..2000u64), 1..40),
+        ) {
+            let mut now = 10_000;
+            let truth: Vec<_> = steps.iter().map(|&(gap, duration, error)| {
+                let earliest = Nanos(now);
+                now += gap + duration;
+                Span { start: Nanos(now - duration + error - 1000), duration: Nanos(duration), earliest, latest: Nanos(now) }
+            }).collect();
+            let mut spans: Vec<_> = truth.iter().map(|span| Span { latest: Nanos(now), ..*span }).collect();
+            skew::correct(&mut spans);
+            keep_order(&mut spans);
+            prop_assert!(spans.windows(2).all(|pair| pair[0].start + pair[0].duration <= pair[1].start));
+            for (span, truth) in spans.iter().zip(&truth) {
+                prop_assert!(span.duration == truth.duration && truth.earliest <= span.start && span.start + span.duration <= Nanos(now));
+            }
         }
     }
 }
