@@ -16,6 +16,7 @@ pub struct Catalog {
     pub identities: FxHashMap<DeviceId, String>,
     pub notices: Vec<Notice>,
     pub is_sampled: bool,
+    pub has_buffers: bool,
     names: FxHashMap<NameId, String>,
     compiled: FxHashMap<NameId, Vec<Facts>>,
     aliases: Vec<(DeviceId, DeviceId)>,
@@ -42,6 +43,7 @@ impl Catalog {
             }
         }
         catalog.devices.retain(|id, _| catalog.aliases.iter().all(|(alias, _)| alias != id));
+        catalog.has_buffers = !buffers.is_empty();
         catalog.names.extend(crate::buffers::names(&catalog, buffers));
         catalog
     }

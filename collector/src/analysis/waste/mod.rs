@@ -114,7 +114,8 @@ impl Visitor for Model<'_> {
     }
 
     fn alone_before(&mut self, moment: Nanos) {
-        self.horizon = moment;
+        // The uses of buffers are recorded as their commands are collected, one queue after another.
+        self.horizon = if self.catalog.has_buffers { Nanos(0) } else { moment };
     }
 
     #[inline]
