@@ -17,9 +17,13 @@ pub fn run() {
     let (plain, reducing) = (build("-UREDUCTION", "plain"), build("-DREDUCTION", "reducing"));
     let with =
         |option| Tool::named(option).command(offscope(), &["run", "--quiet", "-o", OUTPUT, option, "--"]);
-    // Each figure is the median over runs of a run's median launch. Threads spin between regions, as by default.
+    // Each figure is the median over runs of a run's median launch. Threads spin between regions, as
+    // by default. Unbound, they may share a core in some runs, and then do not contend.
     let medians = |tools: &[Tool], words: [&str; 3], threads: u32| -> Vec<f64> {
-        let case = Case::default().with("OMP_NUM_THREADS", threads.to_string()).with("KMP_BLOCKTIME", "200");
+        let case = Case::default()
+            .with("OMP_NUM_THREADS", threads.to_string())
+            .with("KMP_BLOCKTIME", "200")
+            .with("OMP_PROC_BIND", "true");
         let samples = compare(&case, tools, &words, ROUNDS);
         samples.iter().map(|samples| samples.quantile(0.5, |sample| sample.printed)).collect()
     };

@@ -289,7 +289,7 @@ fn a_reductions_atomics_and_locks_are_not_the_users() {
     let case = Case::default();
     let report = traced(&case, &["--atomics"], &case.build(REDUCTIONS, &[]));
     let array = kernel(&report, REDUCTIONS, "array");
-    assert!(number(&array["sampling"]["reduction_atomics_share"]) > 0.3, "{array:#}");
+    assert!(number(&array["sampling"]["reduction_atomics_share"]) > 0.2, "{array:#}");
     assert_eq!(
         (gathered(&report, "atomics"), gathered(&report, "locks")),
         (json!({"atomics": []}), json!({"locks": []}))

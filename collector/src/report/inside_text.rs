@@ -152,7 +152,11 @@ fn reductions(kernels: &[Kernel], limit: usize) -> String {
                 on_cpu(known(reduction.combining_ns, duration)),
                 on_cpu(known(reduction.barrier_ns, duration)),
                 on_cpu(known(reduction.imbalance, percent)),
-                known(reduction.result.total_ns(), duration),
+                if reduction.result.copies.count == Some(0) {
+                    "-".into()
+                } else {
+                    known(reduction.result.total_ns(), duration)
+                },
             ]
         })
     });

@@ -195,10 +195,13 @@ fn retry_loop(all: &[Instruction], swap: usize) -> Option<Range<usize>> {
         .take_while(is_plain)
         .find(|at| (1..=all[swap].ip()).contains(&all[*at].near_branch_target()))?;
     let head = (earliest..=swap).find(|at| all[*at].ip() == all[jump].near_branch_target())?;
-    let place = |of: &Instruction| {
-        (of.memory_base(), of.memory_index(), of.memory_index_scale(), of.memory_displacement64())
+    // The compiler may spell the address differently there, but the loop renews the register that it loads.
+    let target = |at: usize| all[at].op0_register().full_register();
+    let loads_it = |at: &usize| {
+        memory_operand(&all[*at]) == Some(1)
+            && all[*at].mnemonic() != Mnemonic::Lea
+            && (target(*at) == Register::RAX || (swap + 1..jump).any(|after| target(after) == target(*at)))
     };
-    let loads_it = |at: &usize| memory_operand(&all[*at]).is_some() && place(&all[*at]) == place(&all[swap]);
     let load = (head.saturating_sub(LEAD_IN)..head).rev().take_while(is_plain).find(loads_it);
     Some(load.unwrap_or(head)..jump)
 }

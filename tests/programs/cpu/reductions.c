@@ -36,7 +36,7 @@ int main(void) {
     usleep(200000);
   }
 
-  for (int round = 0; round < 10; round++) {
+  for (int round = 0; round < 100; round++) {
 #pragma omp target parallel for reduction(+: bins[0:1 << 18]) // @array
     for (int i = 0; i < 100; i++) bins[i * i]++;
   }

@@ -73,8 +73,9 @@ fn of_atomic(kernel: &Kernel, atomic: &Atomic) -> Option<Finding> {
     };
     let (threads, operation) = (atomic.threads?, atomic.operation?);
     let who = if threads > 1 { format!("{threads} threads") } else { "threads".to_owned() };
+    let which = if atomic.place.line.is_none() { format!(" at {}", kernel.place) } else { String::new() };
     let summary = format!(
-        "{who} update {what} in {}, by an atomic {operation} (about {} of the kernel's {})",
+        "{who} update {what} in {}, by an atomic {operation} (about {} of {} in the kernel{which})",
         atomic.target(),
         duration(cost),
         duration(time)
