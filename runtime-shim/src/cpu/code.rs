@@ -273,6 +273,9 @@ mod tests {
         let code = [0x8b, 0x03, 0x8d, 0x48, 0x01, 0xf0, 0x0f, 0xb1, 0x0b, 0x75, 0xf7];
         assert_eq!(charged(&code), [2, 5, 9].map(|at| (at, Operation::CompareAndSwapLoop, true)));
         assert_eq!(charged(&code[..9]), [(9, Operation::CompareAndSwap, true)]);
+        // The same with mov (%rdx,%rsi),%eax, which spells the address in another way.
+        let respelt = [&[0x8b, 0x04, 0x32], &code[2..]].concat();
+        assert_eq!(charged(&respelt), [3, 6, 10].map(|at| (at, Operation::CompareAndSwapLoop, true)));
     }
 
     proptest! {

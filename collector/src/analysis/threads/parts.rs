@@ -60,10 +60,9 @@ impl Reductions {
     fn add_launch(&mut self, sums: Times) {
         let [work, combining, barrier] =
             [sums.work, sums.combining, sums.barrier].map(|sum| Nanos(sum.0 / sums.threads));
-        let explained = (sums.slowest - work)
-            + sums.combining
-            + Nanos(LONGEST_BARRIER.0.saturating_mul(sums.count.max(1)));
-        let starved = barrier - explained;
+        let unexplained = barrier - (sums.slowest - work) - sums.combining;
+        let is_starved = unexplained.0 > LONGEST_BARRIER.0.saturating_mul(sums.count.max(1));
+        let starved = if is_starved { unexplained } else { Nanos(0) };
         self.add(&Times { work, combining, barrier, starved, ..sums });
         self.work.add(work);
         self.overhead.add(combining + barrier - starved);

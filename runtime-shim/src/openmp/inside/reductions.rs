@@ -33,7 +33,7 @@ pub struct Progress {
     latest_loop: Option<(*const Ident, Nanos)>,
     has_several_loops: bool,
     /// A combined construct reduces first within each team and then across them. This is the time
-    /// that the first has accounted for.
+    /// of the regions that did the first, which is no work of the second.
     nested: Option<(SiteId, Nanos)>,
     current: Option<Current>,
 }

@@ -4,7 +4,7 @@ use super::image::{self, Hook};
 use super::{Key, Lent, Part};
 use crate::openmp::abi::Ident;
 use crate::thread::{self, Thread};
-use offscope_trace::units::{Nanos, SiteId};
+use offscope_trace::units::Nanos;
 
 /// The parts that a region's threads hand to the one that forked, each with whether its time goes
 /// on until the join. Boxed, because a `Vec` of ours may move meanwhile.
@@ -19,7 +19,7 @@ struct Region {
     /// The first three arguments, a return address, and the rest.
     arguments: *const usize,
     launch: Option<Lent>,
-    /// The moment of the fork, where there is a launch.
+    /// The moment of the fork.
     since: Nanos,
     handed: Handed,
 }
@@ -73,16 +73,23 @@ unsafe extern "C" fn fork(
     type Fork = unsafe extern "C" fn(*const Ident, i32, unsafe extern "C" fn(usize, usize, &Region), ...);
     let region = thread::with(|Thread { writer, inside, .. }| {
         let launch = inside.top()?.launch.clone();
-        let since = if launch.is_some() { writer.now() } else { Nanos(0) };
         let handed = inside.spare.pop().unwrap_or_default();
-        Some(Region { directive, function, count: count as usize, arguments, launch, since, handed })
+        Some(Region {
+            directive,
+            function,
+            count: count as usize,
+            arguments,
+            launch,
+            since: writer.now(),
+            handed,
+        })
     });
     let Some(Some(region)) = region else { return image::original(hook) };
     // SAFETY: that is the prototype, and the region outlives its threads' work.
     unsafe {
         std::mem::transmute::<usize, Fork>(image::original(hook))(directive, 1, work, &raw const region)
     };
-    thread::with(|thread| join(thread, region.handed));
+    thread::with(|thread| join(thread, region.handed, region.since));
     0
 }
 
@@ -106,23 +113,23 @@ fn leave(Thread { writer, inside, cpu, .. }: &mut Thread, handed: &Handed) {
     }
 }
 
-fn join(Thread { writer, inside, cpu, .. }: &mut Thread, mut handed: Handed) {
+fn join(Thread { writer, inside, cpu, .. }: &mut Thread, mut handed: Handed, forked: Nanos) {
     let Some(frame) = inside.top() else { return };
     if let Some(Lent(launch)) = &frame.launch {
         cpu.work_on(writer, launch, writer.now());
     }
     if !handed.is_empty() {
-        let (now, mut own) = (writer.now(), None::<(SiteId, Nanos)>);
+        let (now, mut own) = (writer.now(), None);
         for (_, (key, part, waits)) in handed.iter() {
             let mut part = part.clone();
             if *waits {
                 part.waiting += now - part.time.end;
                 part.time.end = now;
-                own = own.or((key.thread == writer.thread).then_some((key.site, now - part.time.start)));
+                own = own.or((key.thread == writer.thread).then_some(key.site));
             }
             frame.add(*key, &part);
         }
-        own.inspect(|(site, time)| frame.progress.add_nested(*site, *time));
+        own.inspect(|site| frame.progress.add_nested(*site, now - forked));
         handed.clear();
     }
     inside.spare.push(handed);
