@@ -104,9 +104,9 @@ pub fn study(
 /// The place of a site within a kernel, whose function is named as the kernel is.
 pub fn place(symbols: &mut Symbols, catalog: &Catalog, site: SiteId) -> Place {
     // A library that a kernel calls is not the user's to compile, and the kernel's own place tells of the rest.
-    let lacked = symbols.lacks_debug_information;
+    let lacked = symbols.lookups.lacks_debug_information;
     let mut place = symbols.place(catalog, site, None);
-    symbols.lacks_debug_information = lacked;
+    symbols.lookups.lacks_debug_information = lacked;
     // The compiler names the functions that it outlines after their host, with a suffix from a dot.
     place.function =
         place.function.map(|name| names::kernel(name.split(".omp").next().unwrap_or(&name)).name);
