@@ -243,7 +243,8 @@ impl Maps {
             if item.clause.role == Role::Data {
                 present::with(device, item.clause.address, |block| block.was_packed = true);
             }
-            if item.device_address.wrapping_sub(copy.device_address as usize) < copy.bytes {
+            let offset = item.device_address.checked_sub(copy.device_address as usize);
+            if offset.is_some_and(|offset| offset + item.bytes() <= copy.bytes) {
                 variables.push(item.variable);
             }
         }
