@@ -11,7 +11,14 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 /// Libraries, headers and functions that stand between the user's code and a driver.
-const RUNTIME_LIBRARIES: [&str; 15] = [
+const RUNTIME_LIBRARIES: [&str; 22] = [
+    "libamdhip64",
+    "libhsa-runtime",
+    "libhipblas",
+    "librocblas",
+    "librocfft",
+    "librocsparse",
+    "librccl",
     "libOpenCL",
     "libclblast",
     "libcuda",
@@ -28,7 +35,9 @@ const RUNTIME_LIBRARIES: [&str; 15] = [
     "libnpp",
     "libomp",
 ];
-const RUNTIME_FILES: [&str; 12] = [
+const RUNTIME_FILES: [&str; 14] = [
+    "/include/hip/",
+    "/rocprim/",
     "/CL/cl.hpp",
     "/CL/cl2.hpp",
     "/CL/opencl.hpp",

@@ -22,6 +22,7 @@ mod lifecycle;
 mod opencl;
 mod openmp;
 mod recorder;
+mod rocm;
 mod scope;
 mod skew;
 mod thread;

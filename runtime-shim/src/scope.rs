@@ -14,6 +14,8 @@ pub struct Scope {
     pub step: Step,
     /// Of the copy in progress.
     pub mapping: Mapping,
+    /// Where the runtime tells it.
+    pub direction: Option<Direction>,
     pub trip_count: u64,
     /// Set by the driver's back end when it will record the kernel or copy in progress.
     pub delegated: bool,

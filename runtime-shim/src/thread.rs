@@ -4,7 +4,7 @@ use crate::guard::{guarded, lock};
 use crate::lifecycle::PerProcess;
 use crate::os::manners::Unnoticed;
 use crate::recorder::{self, Writer};
-use crate::{cpu, cuda, gomp, opencl, openmp};
+use crate::{cpu, cuda, gomp, opencl, openmp, rocm};
 use once_cell::race::OnceBox;
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -17,6 +17,7 @@ pub struct Thread {
     pub gomp: gomp::State,
     pub cpu: cpu::State,
     pub cuda: cuda::State,
+    pub rocm: rocm::State,
     pub opencl: opencl::State,
 }
 
@@ -94,6 +95,7 @@ fn adopt() -> *mut Thread {
             gomp: Default::default(),
             cpu: Default::default(),
             cuda: Default::default(),
+            rocm: Default::default(),
             opencl: Default::default(),
         })
     });
@@ -120,6 +122,7 @@ unsafe extern "C" fn release(_: *mut c_void) {
             thread.gomp.abandon_calls();
             thread.cpu.release(&mut thread.writer);
             thread.cuda.abandon_calls();
+            thread.rocm.abandon_calls(&mut thread.writer);
             thread.writer.mark_finished();
             lock(IDLE.get_or_init(Mutex::default)).push(thread);
         });

@@ -200,6 +200,7 @@ fn the_shim_needs_and_exports_only_what_it_must() {
         "clGetLayerInfo",
         "clInitLayer",
         "GOMP_target_",
+        "rocprofiler_register_library_api_table",
         "__cxa_finalize",
         "omp_target_",
         "omp_get_mapped_ptr",

@@ -26,13 +26,14 @@ pub fn all(rows: &Rows) -> Vec<Finding> {
     findings.extend(of_transfers(rows, ("pageable_transfer", "goes through pageable memory"), |row| row.large_pageable, |runtime| {
         if runtime == Runtime::OpenMp {
             "The driver stages pageable memory through a buffer of its own. Pin the host array: allocate it with \
-             omp_alloc and llvm_omp_target_host_mem_alloc, or with llvm_omp_target_alloc_host."
+             omp_alloc and llvm_omp_target_host_mem_alloc, or with llvm_omp_target_alloc_host. With GCC, \
+             register it with cuMemHostRegister."
         } else if runtime == Runtime::OpenCl {
             "The driver stages pageable memory through a buffer of its own. If the host array is reused, pin it: \
              map a buffer made with CL_MEM_ALLOC_HOST_PTR, and use the pointer that you get."
         } else {
             "The driver stages pageable memory through a buffer of its own. If the host buffer is reused, pin it: \
-             cudaMallocHost or cudaHostRegister, or pin_memory() in PyTorch."
+             cudaMallocHost or cudaHostRegister, hipHostMalloc in HIP, or pin_memory() in PyTorch."
         }
     }));
     findings.extend(of_transfers(rows, ("no_overlap", "is copied while no kernel runs"), |row| row.unoverlapped, |runtime| {

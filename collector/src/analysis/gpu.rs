@@ -5,7 +5,7 @@ use crate::report::inside::{Atomic, Sharing};
 use crate::report::units::{bytes, duration, rate};
 use crate::report::{Kernel, Verdict};
 use cupti_sys::metrics;
-use offscope_trace::counters::is_gpu_metric;
+use offscope_trace::counters::adds_up;
 use offscope_trace::definition::Limits;
 use offscope_trace::event::Geometry;
 use offscope_trace::units::{Bytes, Nanos};
@@ -38,7 +38,7 @@ pub fn occupancy(geometry: &Geometry, limits: &Limits) -> Option<f64> {
 /// Totals add up over launches. Rates, ratios and extremes are averaged by time.
 pub fn combine(metric: &str, readings: &Readings) -> f64 {
     match readings.weighted {
-        _ if metric.ends_with(".sum") || !is_gpu_metric(metric) => readings.sum,
+        _ if adds_up(metric) => readings.sum,
         (sum, time) if time > 0.0 => sum / time,
         _ => readings.sum / readings.count as f64,
     }

@@ -317,7 +317,13 @@ fn counters(report: &Report, limit: usize, all: bool) -> String {
             .counters
             .iter()
             .filter(|(metric, _)| all || kernel.verdict.is_none() || !is_default(metric));
-        let name = format!("{} ({}, {} counted)", kernel.name, kernel.place, count(kernel.counted_launches));
+        let scaled = if kernel.inside.counted_share.is_some() {
+            "; sums are estimates, as launches took turns with the counters"
+        } else {
+            ""
+        };
+        let name =
+            format!("{} ({}, {} counted{scaled})", kernel.name, kernel.place, count(kernel.counted_launches));
         paragraph("  ", &(name + &verdict))
             + &table(1, listed.map(|(metric, value)| row![format!("    {metric}"), number(*value)]).collect())
     };

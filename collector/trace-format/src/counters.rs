@@ -108,14 +108,47 @@ pub fn of_cpu(list: &[String]) -> Vec<CpuEvent> {
     events
 }
 
-/// What is left of a list for a GPU.
+/// What is left of a list for NVIDIA's GPUs.
 pub fn of_gpu(list: &[String]) -> Vec<String> {
-    list.iter().filter(|item| CpuEvent::named(item).is_none()).cloned().collect()
+    list.iter().filter(|item| CpuEvent::named(item).is_none() && !is_amd_counter(item)).cloned().collect()
 }
 
 /// A GPU's metric begins with its unit and two underscores.
 pub fn is_gpu_metric(name: &str) -> bool {
     name.contains("__")
+}
+
+/// Atomics in L2 and in LDS, bank conflicts, occupancy, and KiB of traffic each way.
+pub const AMD_DEFAULT: [&str; 6] = [
+    "TCC_ATOMIC_sum",
+    "SQ_LDS_ATOMIC_RETURN",
+    "SQ_LDS_BANK_CONFLICT",
+    "OccupancyPercent",
+    "FETCH_SIZE",
+    "WRITE_SIZE",
+];
+
+/// AMD's counters begin with their block, as `SQ_WAVES`. Most of those derived from them are like `MemUnitBusy`.
+pub fn is_amd_counter(name: &str) -> bool {
+    const BLOCKS: [&str; 13] =
+        ["CPC", "CPF", "GL2C", "GPU", "GRBM", "L2", "SPI", "SQ", "SQC", "TA", "TCC", "TCP", "TD"];
+    let is_listed = |list: &[&str], text: &str| list.iter().any(|item| item.eq_ignore_ascii_case(text));
+    let has_block = name.split_once('_').is_some_and(|(block, _)| is_listed(&BLOCKS, block));
+    let is_derived = !name.contains('_')
+        && name.chars().filter(char::is_ascii_uppercase).count() > 1
+        && name.contains(char::is_lowercase);
+    let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && !is_gpu_metric(name);
+    is_word && CpuEvent::named(name).is_none() && (has_block || is_derived || is_listed(&AMD_DEFAULT, name))
+}
+
+/// Whether a counter's values add up over launches, and are not rates, ratios or extremes.
+pub fn adds_up(name: &str) -> bool {
+    let is_extreme = ["_avr", "_max", "_min", "_UTIL"].iter().any(|end| name.ends_with(end));
+    if is_amd_counter(name) {
+        name.contains('_') && !is_extreme
+    } else {
+        name.ends_with(".sum") || !is_gpu_metric(name)
+    }
 }
 
 /// Refuses a list that no machine could count.
@@ -125,7 +158,7 @@ pub fn check(list: &[String]) -> Result<(), String> {
         let names = EVENTS.map(|(name, _)| name).join(", ");
         return Err(format!(
             "{wrong:?} is no counter. A CPU has {names}, and raw events such as r01c2. \
-             A GPU has the metrics that `ncu --query-metrics` shows"
+             A GPU has the metrics that `ncu --query-metrics` or `rocprofv3 --list-avail` shows"
         ));
     }
     if of_cpu(list).len() > MOST_CPU_EVENTS {

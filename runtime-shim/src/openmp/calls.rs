@@ -61,6 +61,18 @@ pub struct DataOperation {
     pub bytes: usize,
 }
 
+impl DataOperation {
+    /// The direction of a copy, and its peer.
+    #[inline(always)]
+    fn way(&self) -> (Direction, DeviceId) {
+        match self.destination.0 {
+            _ if self.action == Action::Send => (Direction::ToDevice, DeviceId::NONE),
+            peer if devices::exists(peer) => (Direction::DeviceToDevice, peer),
+            _ => (Direction::FromDevice, DeviceId::NONE),
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Action {
     Allocate,
@@ -97,6 +109,11 @@ impl State {
     pub fn kernel_on_cpu(&mut self) -> Option<crate::cpu::Identity> {
         let &mut Call { scope: Scope { call, site, device, .. }, kernel, .. } = self.current()?;
         devices::is_cpu(device).then_some(crate::cpu::Identity { call, site, device, kernel })
+    }
+
+    /// Whether the call in progress came through our functions, and so will return through them.
+    pub fn will_close(&mut self) -> bool {
+        self.current().is_some_and(|call| matches!(call.opener, Opener::Construct | Opener::Routine))
     }
 
     pub fn abandon_calls(&mut self) {
@@ -252,6 +269,7 @@ impl State {
         let (host_address, device_address) = (host_address as u64, device_address as u64);
         call.scope.mapping = Mapping { variable, map_type, host_address, device_address };
         (call.scope.step, call.scope.delegated) = (step, false);
+        call.scope.direction = Some(operation.way().0);
         if bytes >= contents::SHARED_FROM && step == Step::Copy {
             call.begin_reading(writer, operation);
         }
@@ -278,12 +296,8 @@ impl State {
                 writer.record(&call.event(writer, start, now, Kind::Free { address: mapping.device_address }))
             }
             _ if call.scope.delegated => call.record_rare(writer, start, now, Kind::Submit(Expects::Data)),
-            action => {
-                let (direction, peer) = match operation.destination.0 {
-                    _ if action == Action::Send => (Direction::ToDevice, DeviceId::NONE),
-                    peer if devices::exists(peer) => (Direction::DeviceToDevice, peer),
-                    _ => (Direction::FromDevice, DeviceId::NONE),
-                };
+            _ => {
+                let (direction, peer) = operation.way();
                 let timing = timing(call.scope.device, &mut self.told_untimed);
                 let (digest, read) = call.read(writer, operation, direction);
                 let transfer = Transfer {

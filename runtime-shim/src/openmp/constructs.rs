@@ -34,7 +34,10 @@ pub unsafe fn enter(
 #[inline(always)]
 pub fn leave(opened: bool, ran: Option<bool>) {
     if opened {
-        thread::with(|thread| thread.openmp.close(&mut thread.writer, ran));
+        thread::with(|thread| {
+            thread.rocm.end_construct(&mut thread.writer);
+            thread.openmp.close(&mut thread.writer, ran)
+        });
     }
 }
 

@@ -36,6 +36,8 @@ pub fn print() -> Result<()> {
     line("OpenCL", crate::doctor_opencl::check())?;
     line("GCC OpenMP", gcc::try_openmp())?;
 
+    line("ROCm", crate::rocm::try_sdk())?;
+
     let driver = Driver::load();
     let cupti = gpu::find_cupti(driver.as_ref());
     let devices = try_driver(driver.as_ref());

@@ -14,6 +14,7 @@ mod inspect;
 mod probe;
 mod progress;
 mod report;
+mod rocm;
 mod run;
 mod shim;
 mod view;
