@@ -1,5 +1,7 @@
 //! `offscope inspect` on real compilers' output, against what those compilers and their tools say of it.
 
+#[path = "inspect/interrupt.rs"]
+mod interrupt;
 #[path = "inspect/mutations.rs"]
 mod mutations;
 #[path = "inspect/samples.rs"]
@@ -8,7 +10,7 @@ mod samples;
 mod sass;
 
 use offscope_tests::case::{Case, run, succeeded};
-use offscope_tests::compile::{Compiler, compile, opencl, path_with_cuda_tools, succeed};
+use offscope_tests::compile::{Compiler, compile, gcc_for_nvidia, opencl, path_with_cuda_tools, succeed};
 use offscope_tests::json::{assert_warns, row, rows};
 use offscope_tests::oracle::line;
 use offscope_tests::paths::tool;
@@ -233,6 +235,26 @@ fn openmp_for_amd() {
     let finding =
         row(&found, "findings", json!({"kind": "atomic_retry_loop", "line": line(REGIONS, "sum") + 1}));
     assert!(finding["advice"].as_str().unwrap().contains("-munsafe-fp-atomics"));
+}
+
+#[test]
+fn the_users_atomics_stay_theirs_where_they_look_like_the_runtimes() {
+    const LOOKALIKES: &str = "inspect/lookalikes.c";
+    let (case, source) = (case(), source(LOOKALIKES));
+    let [nvidia, amd] = [Compiler::Llvm19ForNvidia, Compiler::Llvm19ForAmd]
+        .map(|compiler| inspect(&compile(compiler, &source, &["-g"], &case.path("program"))));
+    let gcc = inspect(&gcc_for_nvidia(&source, &case.path("program")));
+    for found in [&nvidia, &amd, &gcc] {
+        row(kernel(found, "named"), "atomics", json!({"op": "add", "bits": 32}));
+        row(kernel(found, "printing"), "atomics", json!({"bits": 64}));
+        row(found, "findings", json!({"kind": "atomic_order", "line": line(LOOKALIKES, "strong") + 1}));
+    }
+    assert_atomics(
+        &nvidia,
+        &[("printing", &["shared cas i64 retry"]), ("ordered", &["global add i64 seq_cst device"])],
+    );
+    assert_eq!(atomics(kernel(&nvidia, "ordered"), "runtime_atomics"), ["shared cas i64 retry"]);
+    row(kernel(&amd, "ordered"), "runtime_atomics", json!({"space": "global"}));
 }
 
 #[test]
@@ -495,6 +517,21 @@ fn without_a_tool_the_rest_is_shown() {
         assert_eq!(findings(&found), ["generic_mode generic", "generic_mode serial"]);
     }
     assert_refused(&case, &CUDA.path, "nvidia-cuda-cuobjdump");
+}
+
+#[test]
+fn rocms_disassembler_is_tried_when_the_systems_fails() {
+    let case = Case::default();
+    let install = |program: &Path, folder: &str| {
+        std::fs::create_dir_all(case.path(folder)).unwrap();
+        std::os::unix::fs::symlink(program, case.path(folder).join("llvm-objdump")).unwrap();
+    };
+    install(Path::new("/bin/false"), "system");
+    install(Path::new("/usr/bin/llvm-objdump-22"), "rocm/llvm/bin");
+    let with_rocm =
+        |folder| Case::default().with("PATH", case.path("system")).with("ROCM_PATH", case.path(folder));
+    assert_warns(&inspect_in(&with_rocm("absent"), &FOR_AMD.path), "older than the code");
+    assert_eq!(inspect_in(&with_rocm("rocm"), &FOR_AMD.path), inspect(&FOR_AMD.path));
 }
 
 #[track_caller]

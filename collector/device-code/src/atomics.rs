@@ -2,7 +2,7 @@
 
 use crate::steps::{Access, Callee, NONE, Step, What};
 use crate::{Budget, Error, Kernel, flow};
-use offscope_trace::compiled::{Atomic, Operation, Order, Space};
+use offscope_trace::compiled::{Atomic, Operation, Order, Scope, Space};
 use std::collections::BTreeMap;
 
 /// How far the runtime's locks and barriers have their pause from their atomic.
@@ -24,6 +24,8 @@ pub struct Found {
     pub is_runtime: bool,
     /// In one of LLVM's OpenMP kernels, this is the device runtime's, inlined.
     is_like_runtime: bool,
+    /// For NVIDIA, LLVM compiles a directive with an order to a relaxed atomic and a flush.
+    is_flushed: bool,
     index: usize,
     access: Access,
 }
@@ -61,7 +63,8 @@ pub fn find<'a>(
             result_used: access.result != NONE || access.spins,
             count: 1,
         };
-        all.push(Found { atomic, is_runtime: false, is_like_runtime: false, index, access });
+        let is_flushed = flow::is_flushed(steps, index);
+        all.push(Found { atomic, is_runtime: false, is_like_runtime: false, is_flushed, index, access });
     }
     mark_teams_reduction(&mut all);
     mark_waiting(&mut all, steps);
@@ -125,13 +128,17 @@ fn mark_waiting(all: &mut [Found], steps: &[Step]) {
 /// Nested parallelism and dynamic schedules allocate, and keep 64-bit integers in shared memory.
 /// On AMD the allocator itself raises a pointer in global memory, with an acquire.
 fn mark_bookkeeping(all: &mut [Found], steps: &[Step]) {
-    if all.is_empty() || steps.iter().all(|step| step.what != What::Call(Callee::Allocator)) {
+    let calls = |callee| !all.is_empty() && steps.iter().any(|step| step.what == What::Call(callee));
+    let holds_allocator = calls(Callee::InlinedAllocator);
+    if !holds_allocator && !calls(Callee::Allocator) {
         return;
     }
     for found in all.iter_mut().filter(|found| found.atomic.bits == 64 && !found.atomic.floating) {
-        let Atomic { space, order, .. } = found.atomic;
-        found.is_like_runtime |=
-            space == Space::Shared || (space == Space::Global && order > Some(Order::Relaxed));
+        let Atomic { space, order, scope, .. } = found.atomic;
+        // A directive's atomic has the system's scope.
+        let allocates =
+            space == Space::Global && order > Some(Order::Relaxed) && scope != Some(Scope::System);
+        found.is_like_runtime |= space == Space::Shared || (holds_allocator && allocates);
     }
 }
 
@@ -164,7 +171,7 @@ pub fn reach(
 
 /// Gives a kernel the atomics of all the functions that it reaches.
 pub fn gather(kernel: &mut Kernel, bodies: &[Body], budget: &mut Budget) -> Result<(), Error> {
-    let mut counts = [BTreeMap::<&Atomic, u32>::new(), BTreeMap::new()];
+    let mut counts = [BTreeMap::<(&Atomic, bool), u32>::new(), BTreeMap::new()];
     let has_runtime = kernel.facts.mode.is_some();
     reach(kernel.entry, bodies, budget, |function, budget| {
         let body = &bodies[function];
@@ -172,24 +179,29 @@ pub fn gather(kernel: &mut Kernel, bodies: &[Body], budget: &mut Budget) -> Resu
             let is_runtime = (body.is_runtime && function != kernel.entry)
                 || found.is_runtime
                 || (has_runtime && found.is_like_runtime);
-            *counts[usize::from(is_runtime)].entry(&found.atomic).or_default() += 1;
+            *counts[usize::from(is_runtime)].entry((&found.atomic, found.is_flushed)).or_default() += 1;
         }
         budget.spend(body.found.len())
     })?;
     let sizes = counts
         .iter()
         .flatten()
-        .map(|(atomic, _)| size_of::<Atomic>() + atomic.file.as_ref().map_or(0, String::len));
+        .map(|((atomic, _), _)| size_of::<Atomic>() + atomic.file.as_ref().map_or(0, String::len));
     budget.spend(sizes.sum())?;
     let [own, of_runtime] = counts;
-    kernel.facts.atomics =
-        Some(own.into_iter().map(|(atomic, count)| Atomic { count, ..atomic.clone() }).collect());
+    kernel.facts.atomics = Some(sum(own.into_iter().map(|((atomic, is_flushed), count)| {
+        let order = if has_runtime && is_flushed { Some(Order::Sequential) } else { atomic.order };
+        (Atomic { order, ..atomic.clone() }, count)
+    })));
     // Inlined code without lines of its own takes those around it, which would mislead.
-    let mut placeless = BTreeMap::<Atomic, u32>::new();
-    for (atomic, count) in of_runtime {
-        *placeless.entry(Atomic { file: None, line: None, ..atomic.clone() }).or_default() += count;
-    }
+    let placeless = |atomic: &Atomic| Atomic { file: None, line: None, ..atomic.clone() };
     kernel.facts.runtime_atomics =
-        Some(placeless.into_iter().map(|(atomic, count)| Atomic { count, ..atomic }).collect());
+        Some(sum(of_runtime.into_iter().map(|((atomic, _), count)| (placeless(atomic), count))));
     Ok(())
+}
+
+fn sum(counted: impl Iterator<Item = (Atomic, u32)>) -> Vec<Atomic> {
+    let mut counts = BTreeMap::<Atomic, u32>::new();
+    counted.for_each(|(atomic, count)| *counts.entry(atomic).or_default() += count);
+    counts.into_iter().map(|(atomic, count)| Atomic { count, ..atomic }).collect()
 }

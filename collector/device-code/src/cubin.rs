@@ -78,13 +78,13 @@ pub fn kernels<'a>(elf: &'a Elf) -> Vec<(&'a Symbol<'a>, Facts)> {
         .collect()
 }
 
-/// The addresses of callers and callees that were compiled apart.
-pub fn calls(elf: &Elf) -> Vec<(u64, u64)> {
-    let address = |pair: &[u8], at| Some(elf.symbols.get(word(pair, at)? as usize)?.address);
+/// Callers and callees that were compiled apart.
+pub fn calls<'a>(elf: &'a Elf) -> Vec<(&'a Symbol<'a>, &'a Symbol<'a>)> {
+    let symbol = |pair: &[u8], at| elf.symbols.get(word(pair, at)? as usize);
     let pairs = elf.section(".nv.callgraph").map_or(&[][..], |section| section.data).chunks_exact(8);
     // Other lists follow the first, each after a pair of 0 and its negative number.
     let direct = pairs.skip(1).take_while(|pair| word(pair, 0) != Some(0));
-    direct.filter_map(|pair| address(pair, 0).zip(address(pair, 4))).collect()
+    direct.filter_map(|pair| symbol(pair, 0).zip(symbol(pair, 4))).collect()
 }
 
 /// ptxas marks each instruction that spills or refills, and counts their bytes for `-v`.

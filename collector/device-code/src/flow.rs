@@ -9,18 +9,26 @@ const FENCE_DISTANCE: usize = 48;
 /// The most steps that are followed from one atomic.
 const LONGEST_WALK: usize = 256;
 
+/// Whether a step may stand between an atomic and its fences.
+fn is_neutral(what: &What) -> bool {
+    matches!(
+        what,
+        What::Compute { .. } | What::Other | What::Refer(_) | What::Probe | What::Jump { always: false, .. }
+    )
+}
+
+/// Whether a sequential fence for the whole device comes straight after the atomic at `at`.
+pub fn is_flushed(steps: &[Step], at: usize) -> bool {
+    // ptxas may begin that fence with loads that go nowhere, and with a fence for the team.
+    let is_prelude =
+        |what: &What| matches!(what, What::Load { to: NONE, .. } | What::Fence { sequential: false, .. });
+    let mut after = steps[at + 1..].iter().take(FENCE_DISTANCE).map(|step| step.what);
+    let next = after.find(|what| !is_neutral(what) && !is_prelude(what));
+    matches!(next, Some(What::Fence { sequential: true, scope: Some(Scope::Device | Scope::System) }))
+}
+
 /// The order and scope that the atomic at `at` has with its fences.
 pub fn ordering(steps: &[Step], at: usize, access: &Access) -> (Option<Order>, Option<Scope>) {
-    let is_neutral = |what: &What| {
-        matches!(
-            what,
-            What::Compute { .. }
-                | What::Other
-                | What::Refer(_)
-                | What::Probe
-                | What::Jump { always: false, .. }
-        )
-    };
     let mut before = steps[..at].iter().rev().take(FENCE_DISTANCE).map(|step| step.what);
     let mut after = steps[at + 1..].iter().take(FENCE_DISTANCE).map(|step| step.what);
     // NVIDIA's fence ends with an invalidation of its own.

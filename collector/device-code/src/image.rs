@@ -10,7 +10,7 @@ use object::elf;
 use object::read::elf::{FileHeader, Sym};
 use offscope_trace::compiled::Facts;
 use offscope_trace::names;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Machine {
@@ -154,8 +154,12 @@ impl<'a> Image<'a> {
                 )
             })
             .collect();
+        let mut allocating = FxHashSet::default();
         if let Machine::Nvidia(_) = self.machine {
-            calls.extend(cubin::calls(&self.elf));
+            for (from, to) in cubin::calls(&self.elf) {
+                calls.push((from.address, to.address));
+                allocating.extend((to.name == "malloc").then_some(from.address >> 32));
+            }
             // ptxas copies what a kernel calls into the kernel's section.
             calls.extend(self.functions.iter().map(|function| (function.start >> 32 << 32, function.start)));
         }
@@ -168,6 +172,7 @@ impl<'a> Image<'a> {
         let heap = self.elf.symbols.iter().find(|symbol| symbol.name == "__omp_rtl_device_memory_pool");
         Survey {
             heap: heap.map(|symbol| symbol.address),
+            allocating,
             seen: vec![false; bodies.len()],
             image: self,
             bodies,
@@ -183,6 +188,8 @@ pub struct Survey<'a> {
     bodies: Vec<Body>,
     /// The variable that OpenMP's allocator on AMD works on.
     heap: Option<u64>,
+    /// The numbers of a cubin's sections that call `malloc`.
+    allocating: FxHashSet<u64>,
     current: Option<usize>,
     /// For each function, whether some of its code has come.
     seen: Vec<bool>,
@@ -200,7 +207,13 @@ impl Survey<'_> {
         let Some(current) = self.current else { return Ok(()) };
         self.seen[current] = true;
         match step.what {
-            What::Refer(address) if Some(address) == self.heap => step.what = What::Call(Callee::Allocator),
+            What::Refer(address) if Some(address) == self.heap => {
+                step.what = What::Call(Callee::InlinedAllocator)
+            }
+            // `printf` and `assert` are called in the same way.
+            What::Call(Callee::Allocator) if !self.allocating.contains(&(step.address >> 32)) => {
+                step.what = What::Call(Callee::Other)
+            }
             // A jump out of a function is a tail call.
             What::Refer(target) | What::Jump { target, .. }
                 if !self.image.functions[current].holds(target) =>

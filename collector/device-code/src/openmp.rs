@@ -31,13 +31,15 @@ pub fn configure(facts: &mut Facts, environment: &[u8]) {
 
 /// Whether a function that was not inlined is a runtime's.
 pub fn is_runtime_function(symbol: &str) -> bool {
-    const PREFIXES: [&str; 9] =
-        ["__kmpc_", "_ZN4ompx", "omp_", "GOMP_", "gomp_", "__llvm_omp_", "__ockl_", "__cuda_", "__assert"];
+    const PREFIXES: [&str; 8] =
+        ["__kmpc_", "_ZN4ompx", "GOMP_", "gomp_", "__llvm_omp_", "__ockl_", "__cuda_", "__assert"];
     // ptxas names a kernel's own copy of a function `$kernel$function`.
     let name =
         symbol.strip_prefix('$').and_then(|rest| rest.split_once('$')).map_or(symbol, |(_, name)| name);
     (PREFIXES.iter().any(|prefix| name.starts_with(prefix)) && !name.contains("_outlined"))
-        || ["malloc", "free"].contains(&name)
+        // Users begin names of their own with `omp_` too.
+        || (name.starts_with("omp_") && name.ends_with("_lock"))
+        || ["malloc", "free", "omp_alloc", "omp_free"].contains(&name)
 }
 
 /// The first of a kernel's places. For a region it must be close to the directive, since code that

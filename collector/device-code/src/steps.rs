@@ -61,8 +61,10 @@ impl What {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Callee {
-    /// It may be OpenMP's heap allocator, which NVIDIA's code calls by its absolute address.
+    /// It may be the driver's `malloc`, which NVIDIA's code calls by its absolute address.
     Allocator,
+    /// OpenMP's allocator on AMD, which is inlined.
+    InlinedAllocator,
     /// `__kmpc_reduce`, after which the host's code merges a reduction with atomics.
     Reduction,
     Other,

@@ -17,8 +17,11 @@ pub fn of_inspected(kernels: &[InspectedKernel]) -> Vec<Finding> {
     for kernel in kernels {
         let facts = &kernel.compiled.facts;
         // Without a line, the name stands as the place.
-        let name = if facts.line.is_some() { &kernel.name } else { "it" };
-        all.add(facts, &kernel.place(), &format!("{name} ({})", facts.arch), 1, true);
+        let subject = match facts.line {
+            Some(_) => format!("{} ({})", kernel.name, facts.arch),
+            None => format!("on {} it", facts.arch),
+        };
+        all.add(facts, &kernel.place(), &subject, 1, true);
     }
     all.finish()
 }

@@ -11,6 +11,7 @@ pub(crate) mod join;
 mod listing;
 mod occupancy;
 mod ptx;
+mod scratch;
 mod spirv;
 mod tools;
 
@@ -122,7 +123,7 @@ fn read_image(bytes: &[u8], tools: &Tools) -> Result<Contents, Problem> {
         Format::Elf => read_elf(bytes, tools),
         Format::Ptx => ptx::read(&[bytes]),
         Format::SpirV => spirv::read(bytes),
-        Format::FatBinary => read_fat_binary(tools::on_disk(bytes).map_err(Problem::Unsupported)?.path(), tools),
+        Format::FatBinary => read_fat_binary(tools.on_disk(bytes).map_err(Problem::Unsupported)?.path(), tools),
         Format::Bitcode => Err(Problem::Unsupported(
             "its device code is LLVM bitcode, which has no registers or instructions yet. Inspect the linked program, \
              built without -fopenmp-target-jit"

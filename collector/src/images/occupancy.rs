@@ -58,7 +58,7 @@ fn occupancy(facts: &Facts) -> Option<Occupancy> {
     Some(Occupancy { share, threads, limited_by })
 }
 
-/// From the table of compute capabilities in CUDA's programming guide.
+/// Blocks and shared memory are as `cuda_occupancy.h` has them, and threads as `ptxas` allows them.
 fn nvidia(arch: &str) -> Option<Limits> {
     let sm = arch.strip_prefix("sm_")?.trim_end_matches(char::is_alphabetic).parse::<u32>().ok()?;
     let (threads, blocks, shared_kib) = match sm {
@@ -66,11 +66,11 @@ fn nvidia(arch: &str) -> Option<Limits> {
         52 | 61 | 70 | 72 => (2048, 32, 96),
         75 => (1024, 16, 64),
         80 => (2048, 32, 164),
-        86 => (1536, 16, 100),
+        86 | 88 => (1536, 16, 100),
         87 => (1536, 16, 164),
         89 | 120 | 121 => (1536, 24, 100),
         90 | 100 | 103 => (2048, 32, 228),
-        110 => (1536, 24, 228),
+        101 | 110 => (1536, 24, 228),
         _ => return None,
     };
     Some(Limits {

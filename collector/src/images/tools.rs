@@ -1,12 +1,13 @@
 //! Finds and runs the makers' tools.
 
 use super::Problem;
+use super::scratch::Scratch;
 use offscope_device_code::Machine;
 use std::cmp::Reverse;
 use std::env;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::OnceLock;
 use tempfile::{NamedTempFile, TempDir};
 
@@ -14,7 +15,8 @@ use tempfile::{NamedTempFile, TempDir};
 #[derive(Default)]
 pub struct Tools {
     folders: Vec<PathBuf>,
-    objdump: OnceLock<Option<PathBuf>>,
+    objdumps: OnceLock<Vec<PathBuf>>,
+    scratch: Scratch,
     /// Is told the number of images in a file's fat binaries, each time that one has been read.
     pub progress: Option<Box<dyn Fn(usize) + Sync>>,
 }
@@ -37,6 +39,11 @@ impl Tools {
         }
     }
 
+    /// Stops the tools and removes their files. The process must end after it.
+    pub fn on_interrupt(&self) -> impl FnOnce() + Send + use<> {
+        self.scratch.on_interrupt()
+    }
+
     fn find(&self, name: &str) -> Option<PathBuf> {
         self.folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file())
     }
@@ -51,12 +58,11 @@ impl Tools {
         self.find("nvdisasm").is_some()
     }
 
-    /// The first folder's newest. Debian's plain name is its oldest, which lacks recent GPUs.
-    fn objdump(&self) -> Result<&Path, String> {
-        const NAME: &str = "llvm-objdump";
+    /// Each folder's newest. Debian's plain name is its oldest, which lacks recent GPUs.
+    fn objdumps(&self) -> &[PathBuf] {
         let newest_in = |folder: &PathBuf| {
             let versions = folder.read_dir().ok()?.flatten().filter_map(|file| {
-                let version = match file.file_name().to_str()?.strip_prefix(NAME)? {
+                let version = match file.file_name().to_str()?.strip_prefix("llvm-objdump")? {
                     "" => 0,
                     suffix => suffix.strip_prefix('-')?.parse::<u32>().ok()?,
                 };
@@ -64,60 +70,75 @@ impl Tools {
             });
             versions.min().map(|(_, path)| path)
         };
-        let found = self.objdump.get_or_init(|| self.folders.iter().find_map(newest_in));
-        found
-            .as_deref()
-            .ok_or_else(|| format!("{NAME} is not on PATH. It comes with ROCm, and as the package llvm"))
+        self.objdumps.get_or_init(|| self.folders.iter().filter_map(newest_in).collect())
     }
 
     /// The error says what to install, or what the tool said.
     pub(super) fn disassemble(&self, machine: Machine, image: &[u8]) -> Result<String, String> {
-        let mut command;
         match machine {
             Machine::Nvidia(_) => {
-                command = Command::new(self.nvidia("nvdisasm")?);
-                command.args(["--print-code", "--no-dataflow"]);
+                let mut command = Command::new(self.nvidia("nvdisasm")?);
+                self.run(command.args(["--print-code", "--no-dataflow"]).arg(self.on_disk(image)?.path()))
             }
-            Machine::Amd | Machine::X86 => {
-                command = Command::new(self.objdump()?);
-                // It would ask a debuginfod server about the image.
-                command.args(["--disassemble", "--no-show-raw-insn"]).env_remove("DEBUGINFOD_URLS");
-            }
-            Machine::OtherHost => return Err("of a host's code, only x86-64 is read".into()),
+            Machine::Amd | Machine::X86 => self.objdump(image),
+            Machine::OtherHost => Err("of a host's code, only x86-64 is read".into()),
         }
-        run(command.arg(on_disk(image)?.path()))
+    }
+
+    /// The system's may be too old for a GPU that ROCm's knows.
+    fn objdump(&self, image: &[u8]) -> Result<String, String> {
+        let mut failure = None;
+        for tool in self.objdumps() {
+            let mut command = Command::new(tool);
+            // It would ask a debuginfod server about the image.
+            command.args(["--disassemble", "--no-show-raw-insn"]).env_remove("DEBUGINFOD_URLS");
+            match self.run(command.arg(self.on_disk(image)?.path())) {
+                Ok(text) => return Ok(text),
+                Err(reason) => _ = failure.get_or_insert(reason),
+            }
+        }
+        Err(match failure {
+            Some(reason) => {
+                format!("{reason}. It may be older than the code: install ROCm, or a later package llvm-N")
+            }
+            None => "llvm-objdump is not on PATH. It comes with ROCm, and as the package llvm".into(),
+        })
     }
 
     /// A folder with the cubins and the PTX of a file's fat binaries.
     pub(super) fn extract(&self, path: &Path) -> Result<TempDir, Problem> {
         let extract = || {
             let tool = self.nvidia("cuobjdump")?;
-            let folder = tempfile::tempdir().map_err(no_room)?;
+            let folder = self.scratch.make(TempDir::new_in).map_err(no_room)?;
             let path = std::path::absolute(path).map_err(|error| error.to_string())?;
             let options = ["--extract-elf", "all", "--extract-ptx", "all"];
-            run(Command::new(tool).args(options).arg(path).current_dir(&folder)).map(|_| folder)
+            self.run(Command::new(tool).args(options).arg(path).current_dir(&folder)).map(|_| folder)
         };
         extract()
             .map_err(|reason| Problem::Unsupported(format!("its CUDA fat binaries are not read: {reason}")))
     }
-}
 
-pub fn on_disk(bytes: &[u8]) -> Result<NamedTempFile, String> {
-    NamedTempFile::new().and_then(|mut file| file.write_all(bytes).map(|()| file)).map_err(no_room)
+    pub(super) fn on_disk(&self, bytes: &[u8]) -> Result<NamedTempFile, String> {
+        let file = self.scratch.make(NamedTempFile::new_in);
+        file.and_then(|mut file| file.write_all(bytes).map(|()| file)).map_err(no_room)
+    }
+
+    fn run(&self, command: &mut Command) -> Result<String, String> {
+        let tool = Path::new(command.get_program()).display().to_string();
+        let output = self.scratch.output(command).map_err(|error| format!("cannot start {tool}: {error}"))?;
+        if !output.status.success() {
+            let said = String::from_utf8_lossy(&output.stderr);
+            let reason = said.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("it gave no reason");
+            return Err(format!(
+                "{tool} failed ({}): {}",
+                output.status,
+                reason.trim().trim_end_matches('.')
+            ));
+        }
+        String::from_utf8(output.stdout).map_err(|_| format!("{tool} printed something that is not UTF-8"))
+    }
 }
 
 fn no_room(error: std::io::Error) -> String {
     format!("cannot write in {}: {error}. Set TMPDIR", env::temp_dir().display())
-}
-
-fn run(command: &mut Command) -> Result<String, String> {
-    let tool = Path::new(command.get_program()).display().to_string();
-    let output =
-        command.stdin(Stdio::null()).output().map_err(|error| format!("cannot start {tool}: {error}"))?;
-    if !output.status.success() {
-        let said = String::from_utf8_lossy(&output.stderr);
-        let reason = said.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("it gave no reason");
-        return Err(format!("{tool} failed ({}): {}", output.status, reason.trim().trim_end_matches('.')));
-    }
-    String::from_utf8(output.stdout).map_err(|_| format!("{tool} printed something that is not UTF-8"))
 }

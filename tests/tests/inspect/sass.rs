@@ -125,7 +125,10 @@ fn check(architectures: impl Iterator<Item = u32>) {
         let log = ptxas(&ptx, &arch, &cubin);
         let found = assert_skimmed_alike(&cubin);
         assert_as_ptxas_says(&found, &log);
-        row(&found, "kernels", json!({"name": "lock", "arch": arch}));
+        assert!(
+            row(&found, "kernels", json!({"name": "lock", "arch": arch}))["occupancy"].is_object(),
+            "{arch}"
+        );
         // In global memory each of these is one instruction, which must say what the PTX does.
         let written = inspect(&ptx);
         for name in INTEGERS
