@@ -3,12 +3,10 @@
 use crate::progress::Progress;
 use crate::say;
 use anyhow::{Context, Result, ensure};
-use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use offscope_collector::export::{Destination, Export, MOST_SLICES};
 use offscope_collector::report::units::count;
 use offscope_collector::run::Run;
 use offscope_collector::selection::Selection;
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 
 #[derive(Clone, clap::ValueEnum)]
@@ -39,7 +37,8 @@ pub fn export(args: &Args) -> Result<()> {
     );
     let failed = || format!("cannot write {}", args.output.display());
     let destination = Destination::new(&run, &args.output).with_context(failed)?;
-    remove_on_signal(destination.partial_path().to_owned())?;
+    let partial = destination.partial_path().to_owned();
+    crate::interrupt::clean_up(move || drop(std::fs::remove_file(partial)))?;
 
     let mut progress = Progress::new("sizing up the trace", run.bytes());
     let export = Export::survey(&run, &args.selection, &mut |bytes| progress.advance(bytes))?;
@@ -60,24 +59,4 @@ pub fn export(args: &Args) -> Result<()> {
     let mut progress = Progress::new("exporting", run.bytes());
     export.write(destination.file(), &mut |bytes| progress.advance(bytes)).with_context(failed)?;
     destination.keep().with_context(failed)
-}
-
-/// An interrupted export leaves no file. Signals that are ignored, as under `nohup`, stay so.
-fn remove_on_signal(partial: PathBuf) -> Result<()> {
-    // SAFETY: no handler functions are involved.
-    let set = |which, handler| unsafe { signal(which, handler) };
-    set(Signal::SIGXFSZ, SigHandler::SigIgn)?;
-    let is_fatal = |which: &Signal| {
-        set(*which, SigHandler::SigIgn) == Ok(SigHandler::SigDfl) && set(*which, SigHandler::SigDfl).is_ok()
-    };
-    let fatal: SigSet =
-        [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP].into_iter().filter(is_fatal).collect();
-    fatal.thread_block()?;
-    std::thread::spawn(move || {
-        if let Ok(signal) = fatal.wait() {
-            let _ = std::fs::remove_file(partial);
-            std::process::exit(crate::child::end_like(ExitStatusExt::from_raw(signal as i32)));
-        }
-    });
-    Ok(())
 }

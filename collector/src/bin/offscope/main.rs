@@ -11,6 +11,7 @@ mod export;
 mod gcc;
 mod gpu;
 mod inspect;
+mod interrupt;
 mod probe;
 mod progress;
 mod report;
