@@ -226,7 +226,7 @@ fn waste_is_found_and_its_lookalikes_are_not() {
         for finding in report["findings"].as_array().unwrap() {
             let advice = finding["advice"].as_str().unwrap();
             assert!(
-                ["omp", "map(", "cuda", "Check first"].iter().all(|word| !advice.contains(word)),
+                ["omp", "map(", "cuda", "kernel writes", "pointer"].iter().all(|word| !advice.contains(word)),
                 "{advice}"
             );
         }
@@ -238,7 +238,7 @@ fn launches_are_counted_wherever_they_come_from_and_however_the_program_ends() {
     let case = case();
     let program = build(&case, "life.c", &[]);
     let endings = [("early", 2), ("forks", 16), ("kill", 10), ("abort", 10), ("exec", 10), ("unwaited", 20)];
-    for (mode, kernels) in endings.into_iter().chain([("threads", 610), ("descriptors", 20_010)]) {
+    for (mode, kernels) in endings.into_iter().chain([("descriptors", 20_010)]) {
         let (_, report) = case.compare(&[], &[&program, mode]);
         assert_eq!(
             (&report["totals"]["kernels"], &report["lost_events"]),
@@ -246,6 +246,7 @@ fn launches_are_counted_wherever_they_come_from_and_however_the_program_ends() {
             "{mode}"
         );
     }
+    assert_eq!(trace_exactly(&case, &[&program, "threads"])["totals"]["kernels"], 610);
     let report = case.trace(&[&program, "stuck"]);
     assert_eq!((&report["totals"]["kernels"], &report["lost_events"]), (&json!(10), &json!(1)));
     assert!(number(&case.trace(&[&program, "exit"])["totals"]["kernels"]) > 10.0);
@@ -285,6 +286,20 @@ fn openmp_and_opencl_share_a_trace_under_ld_preload_alone() {
     assert_eq!(rows(&report, "devices", json!({"kernels": 1})).len(), 2);
 
     Export::checked(&case, TRACE, &[]);
+}
+
+#[test]
+fn a_stripped_program_has_addresses_and_an_unwritable_folder_stops_nothing() {
+    let case = case();
+    let program = build(&case, "mixed.c", &["-s"]);
+    let report = case.trace(&[&program]);
+    let upload = row(&report, "transfers", json!({"direction": "to_device", "line": null}));
+    assert!(upload["variable"].as_str().unwrap().starts_with("buffer@mixed+0x"), "{upload}");
+
+    let folder = case.path("mixed/trace");
+    let traced =
+        succeeded(case.command(&[&program]).env("LD_PRELOAD", shim()).env("OFFSCOPE_OUTPUT", folder));
+    assert_eq!((traced.stdout.as_str(), traced.stderr.lines().count()), ("8192\n", 1));
 }
 
 #[test]

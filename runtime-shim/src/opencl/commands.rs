@@ -16,6 +16,7 @@ use crate::thread;
 use offscope_trace::definition::Unseen;
 use offscope_trace::event::{Event, Expects, Kind, Lane, Timing};
 use offscope_trace::units::{DeviceId, Nanos};
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -164,7 +165,10 @@ impl Order {
         if commands.is_empty() {
             pending.busy.push(number);
         }
-        commands.push_back(Command { event, call, returned, kind, uses, passage, watched });
+        // Threads that share a queue may get here in any order.
+        let later = commands.iter().rev().take_while(|other| other.call.start > call.start).count();
+        commands
+            .insert(commands.len() - later, Command { event, call, returned, kind, uses, passage, watched });
         pending.submitted += 1;
         pending.watch.keep();
         let is_due = pending.submitted % COLLECT_EVERY == 0;
@@ -216,14 +220,17 @@ impl Tracker {
     fn take_finished(&mut self, number: usize, news: &News) {
         let queue = &mut self.queues.all[number];
         let (cl, device) = (queue.cl, &mut self.devices.0[queue.device]);
-        let mut running = 0;
-        while let Some(&Command { event, call, returned, .. }) = queue.commands.get(running) {
+        // In a queue with order, what was enqueued after a running command's call has not finished either.
+        let (mut running, mut behind) = (0, Nanos(u64::MAX));
+        while let Some(&Command { event, call, returned, .. }) = queue.commands.get(running)
+            && call.start < behind
+        {
             let status =
                 cl.get(About::Event, event, CL_EVENT_COMMAND_EXECUTION_STATUS).unwrap_or(CL_INVALID_VALUE);
             if status > CL_COMPLETE {
                 running += 1;
                 if queue.is_in_order {
-                    break;
+                    behind = behind.min(returned);
                 } else if running == SEARCHED && !matches!(news.covers, Covers::Nothing { is_thorough: true })
                 {
                     // The program may be learning of a copy further on.
@@ -232,7 +239,8 @@ impl Tracker {
                 }
                 continue;
             }
-            let Some(mut command) = queue.commands.swap_remove_front(running) else { break };
+            let take = if queue.is_in_order { VecDeque::remove } else { VecDeque::swap_remove_front };
+            let Some(mut command) = take(&mut queue.commands, running) else { break };
             let time = |name| cl.get::<u64>(About::Profiling, event, name);
             let times = (queue.is_profiled && status == CL_COMPLETE).then(|| {
                 device.observe(time(CL_PROFILING_COMMAND_QUEUED)?, call.start..returned);
@@ -261,10 +269,12 @@ impl Tracker {
             Covers::Events(events) => events.iter().take(SEARCHED).any(|event| *event == command.event),
             Covers::Nothing { .. } => false,
         };
+        finished.sort_by_key(|(_, times)| *times);
         spans.clear();
         spans.extend(finished.iter().filter_map(|(command, times)| {
             let ([start, end], latest) = ((*times)?, if is_awaited(command) { news.wait.end } else { now });
-            let after = if queue.is_in_order { queue.busy_until.min(latest) } else { Nanos(0) };
+            let (by_device, by_us) = queue.busy_until;
+            let after = if queue.is_in_order && by_device <= start { by_us.min(latest) } else { Nanos(0) };
             let (start, duration) = (device.moment(start), Nanos(end.saturating_sub(start)));
             Some(Span { start, duration, earliest: command.call.start.max(after), latest })
         }));
@@ -299,7 +309,7 @@ impl Tracker {
             for (used, is_untold) in uses.drain(..) {
                 self.memory.finish_use(writer, used, Call { start, ..call }, work.end(), is_untold);
             }
-            queue.busy_until = queue.busy_until.max(work.end());
+            queue.busy_until = queue.busy_until.max((times.map_or(0, |[_, end]| end), work.end()));
             lists.push(uses);
             harvest.spent.push((queue.cl, event));
         }

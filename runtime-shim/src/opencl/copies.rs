@@ -185,7 +185,13 @@ impl Operation {
             Self::Map { side, region, flags } => {
                 let address = if let Place::Pointer(address) = side.place { address } else { mapped };
                 maps.0.entry(address).or_default().push((side, region, flags));
-                mapping_work(memory, device, Direction::FromDevice, Some((side, region, flags)))
+                // An upload from there may be enqueued before the map has filled it.
+                let range = address..address.saturating_add(bytes(side.image(memory), region).0 as usize);
+                let host = Some(HostSide { range, is_written: true, is_hashed: false });
+                Work {
+                    host,
+                    ..mapping_work(memory, device, Direction::FromDevice, Some((side, region, flags)))
+                }
             }
             Self::Unmap { address } => mapping_work(memory, device, Direction::ToDevice, maps.take(address)),
         }

@@ -18,9 +18,10 @@ pub struct Queue {
     pub is_profiled: bool,
     /// The list of properties that the program gave, where we added profiling to it.
     asked: Option<Vec<u64>>,
+    /// By the start of their calls, where the queue has order.
     pub commands: VecDeque<Command>,
-    /// The end of the last command that was recorded.
-    pub busy_until: Nanos,
+    /// The end of the last command that was recorded, by the device's clock and by ours.
+    pub busy_until: (u64, Nanos),
 }
 
 /// A queue's number is its lane. Events outlive the program's hold on their queue, so one is kept
@@ -59,7 +60,7 @@ impl Queues {
             is_profiled: properties & CL_QUEUE_PROFILING_ENABLE != 0,
             asked,
             commands: VecDeque::new(),
-            busy_until: Nanos(0),
+            busy_until: (0, Nanos(0)),
         };
         if properties & CL_QUEUE_ON_DEVICE != 0 {
             let text = "kernels that a device enqueues for itself are not traced";
