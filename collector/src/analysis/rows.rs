@@ -292,7 +292,7 @@ fn transfer((name, row): (TransferName, TransferRow)) -> report::Transfer {
         bytes: row.all.bytes,
         total_ns: time,
         bytes_per_second: time
-            .filter(|time| time.0 > 0)
+            .filter(|time| time.0 > 0 && row.all.bytes.0 > 0)
             .map(|time| row.all.bytes.0 as f64 * 1e9 / time.0 as f64),
     }
 }
