@@ -7,7 +7,7 @@ use offscope_tests::paths::{checkout, tool};
 use std::collections::BTreeMap;
 use std::path::Path;
 
-const ROUNDS: usize = 15;
+const ROUNDS: usize = 7;
 
 pub fn run() {
     let cliloader = peer("CLILOADER", "cliloader");
@@ -18,15 +18,16 @@ pub fn run() {
         .into_iter()
         .chain(cliloader.clone().map(logging))
         .collect();
-    // PoCL's threads wake each other at a cost that varies by more than any tool adds. Its `basic` device has none.
+    // Threads on two cores wake each other at a cost that varies by more than any tool adds.
     for (device, launches, batch) in [
         ("basic", 100_000, 1),
         ("basic", 100_000, 100),
         ("basic", 1_000_000, 100),
-        ("pthread", 100_000, 100),
-        ("pthread", 20_000, 1),
+        ("pthread", 50_000, 100),
+        ("pthread", 10_000, 1),
     ] {
-        launch(&Case::default().with("POCL_DEVICES", device), device, &tools, launches, batch);
+        let case = Case::default().with("POCL_DEVICES", device).with("POCL_MAX_PTHREAD_COUNT", "1");
+        launch(&case, device, &tools, launches, batch);
     }
     cliloader.inspect(|path| counts(path));
 }
@@ -35,11 +36,15 @@ fn launch(case: &Case, device: &str, tools: &[Tool], launches: usize, batch: usi
     let program =
         compile(Compiler::Plain, "benchmarks/programs/enqueue.c", &["-g", "-lOpenCL"], &case.path("enqueue"));
     let rounds = ROUNDS.min(3_000_000 / launches);
-    let samples =
-        compare(case, tools, &[program.to_str().unwrap(), &launches.to_string(), &batch.to_string()], rounds);
+    let samples = compare(
+        case,
+        tools,
+        &["taskset", "-c", "0", program.to_str().unwrap(), &launches.to_string(), &batch.to_string()],
+        rounds,
+    );
     let median = |tool: usize, figure: fn(&Sample) -> f64| samples[tool].quantile(0.5, figure);
     let title = format!(
-        "{launches} launches on PoCL's {device} device, a wait after each {batch}, {:.0} ns each untraced, median of {rounds}",
+        "{launches} launches on PoCL's {device} device and one core, a wait after each {batch}, {:.0} ns each untraced, median of {rounds}",
         median(0, |sample| sample.printed)
     );
     heading(&title, &["Tool", "Added time per launch", "Added memory", "On disk per launch"]);
@@ -59,7 +64,7 @@ fn counts(cliloader: &Path) {
         let tests = ["--global-bandwidth", "--transfer-bandwidth", "--kernel-latency"];
         ("clpeak", [path].into_iter().chain(tests.map(Into::into)).collect())
     });
-    heading("Commands", &["Program", "Kernel or function", "offscope", "cliloader -d"]);
+    heading("Commands", &["Program", "Kernel or function", "offscope", "cliloader -c"]);
     for (name, words) in [("pyopencl", script)].into_iter().chain(clpeak) {
         let mut both = BTreeMap::<String, [u64; 2]>::new();
         let quiet = |mut command: std::process::Command| command.output().unwrap();
@@ -73,17 +78,19 @@ fn counts(cliloader: &Path) {
         }
         both.entry("clEnqueueFillBuffer".into()).or_default()[0] =
             report["totals"]["fills"]["count"].as_u64().unwrap();
-        // The peer times commands only, and so not the copy that a buffer is created with.
+        // The copy that a buffer is created with is no command.
         both.remove("clCreateBuffer");
 
-        let mut timing = case.command(&[cliloader]);
-        timing.args(["-q", "-d"]).args(&words);
-        for line in String::from_utf8_lossy(&quiet(timing).stderr).lines() {
-            if let [function, calls, _, _, _, _, _] = line.split(',').map(str::trim).collect::<Vec<_>>()[..]
-                && let Ok(calls) = calls.parse::<u64>()
-            {
-                both.entry(function.split('(').next().unwrap_or(function).into()).or_default()[1] += calls;
-            }
+        // Its call log, since its table of device times leaves maps out.
+        let mut logging = case.command(&[cliloader]);
+        logging.arg("-c").args(&words);
+        for line in String::from_utf8_lossy(&quiet(logging).stderr).lines() {
+            let Some(call) = line.strip_prefix(">>>> ").filter(|call| call.starts_with("clEnqueue")) else {
+                continue;
+            };
+            // A kernel's name follows its function's, in brackets.
+            let call = call.strip_prefix("clEnqueueNDRangeKernel( ").unwrap_or(call);
+            both.entry(call.split([' ', '(', ':']).next().unwrap_or(call).into()).or_default()[1] += 1;
         }
         for (function, [ours, theirs]) in both.into_iter().filter(|(_, counts)| *counts != [0; 2]) {
             println!(
