@@ -2,9 +2,9 @@
 #include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 enum { LENGTH = 1 << 19 };
-static const double SECONDS = 0.3;
 
 static double dot(const double *x, const double *y, int n);
 
@@ -13,10 +13,10 @@ int main(void) {
   for (int i = 0; i < LENGTH; i++) expected += (x[i] = i % 7) * (y[i] = i % 5);
 #pragma omp target data map(to: x[0:LENGTH], y[0:LENGTH])
   {
-    // The versions differ a hundredfold in speed, so each runs for a time, and the report has its count.
-    double end = omp_get_wtime() + SECONDS;
+    // The versions differ a hundredfold in speed, so each gets a tenth of a second of every thread.
+    clock_t end = clock() + omp_get_max_threads() * CLOCKS_PER_SEC / 10;
     do found = dot(x, y, LENGTH);
-    while (found == expected && omp_get_wtime() < end);
+    while (found == expected && clock() < end);
   }
   printf("%.0f\n", found);
   return found != expected;

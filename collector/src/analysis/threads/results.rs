@@ -5,7 +5,7 @@
 
 use crate::analysis::tally::{KernelKey, Sum, Tally};
 use crate::catalog::Catalog;
-use crate::sources::Sources;
+use crate::sources::{Sources, reduced};
 use crate::symbols::{Place, Symbols};
 use offscope_trace::event::{Event, Kind, MapType, Mapping, Timing};
 use offscope_trace::names::LAUNCH_ENVIRONMENT;
@@ -152,57 +152,4 @@ impl Results {
 /// A list item without its section.
 fn base(item: &str) -> &str {
     item.split('[').next().unwrap_or(item).trim()
-}
-
-/// The variables in a directive's `reduction` clauses.
-fn reduced(directive: &str) -> Vec<String> {
-    let code = directive.split("//").next().unwrap_or(directive);
-    let clauses = code.split("reduction").skip(1).filter_map(|rest| rest.trim_start().strip_prefix('('));
-    let mut names = Vec::new();
-    for clause in clauses {
-        let (mut depth, mut outside) = (0, String::new());
-        for character in clause.chars() {
-            match character {
-                ')' if depth == 0 => break,
-                '(' | '[' => depth += 1,
-                ')' | ']' => depth -= 1,
-                _ if depth == 0 => outside.push(character),
-                _ => {}
-            }
-        }
-        // The list follows the one colon that is no part of a scope's two.
-        let outside = outside.replace("::", "\0");
-        let list = outside.split_once(':').map_or("", |(_, list)| list);
-        names.extend(
-            list.split(',').map(|item| item.trim().replace('\0', "::")).filter(|name| !name.is_empty()),
-        );
-    }
-    names
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use proptest::prelude::*;
-
-    proptest! {
-        #![proptest_config(crate::seeded())]
-
-        #[test]
-        fn clauses_as_people_type_them(
-            names in prop::collection::vec("(ns::)?[a-z_]{1,6}", 1..4),
-            operator in "\\+|max|&&|task, \\*|my::merge",
-            section in "|\\[0:n\\]|\\[:f\\(a, b\\)\\]",
-            gap in " ?",
-        ) {
-            let list = names.iter().map(|name| format!("{name}{section}")).collect::<Vec<_>>().join(&format!(",{gap}"));
-            let text = format!("#pragma omp for map(to: x[0:n]) reduction{gap}({operator}{gap}:{gap}{list}) reduction(+: last) // reduction(+: no)");
-            prop_assert_eq!(reduced(&text), [names, vec!["last".to_owned()]].concat());
-        }
-
-        #[test]
-        fn any_text_is_read(text in "(reduction|[():,\\[\\] aé]){0,20}") {
-            prop_assert!(reduced(&text).iter().all(|name| !name.is_empty()));
-        }
-    }
 }

@@ -1,7 +1,7 @@
 //! Measures how long threads wait to enter `critical` sections and to take locks.
 //!
 //! Reading the clock twice can cost as much as a short section. So where a place is passed that
-//! often, the kernel's coarse clock stands in: it is nearly free, and the ticks that fall into
+//! often, Linux's coarse clock stands in: it is nearly free, and the ticks that fall into
 //! waits are a fair sample of them.
 
 use super::image::{self, Hook};
