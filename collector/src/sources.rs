@@ -71,3 +71,30 @@ pub(crate) fn reduced(directive: &str) -> Vec<String> {
     }
     names
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn clauses_as_people_type_them(
+            names in prop::collection::vec("(ns::)?[a-z_]{1,6}", 1..4),
+            operator in "\\+|max|&&|task, \\*|my::merge",
+            section in "|\\[0:n\\]|\\[:f\\(a, b\\)\\]",
+            gap in " ?",
+        ) {
+            let list = names.iter().map(|name| format!("{name}{section}")).collect::<Vec<_>>().join(&format!(",{gap}"));
+            let text = format!("#pragma omp for map(to: x[0:n]) reduction{gap}({operator}{gap}:{gap}{list}) reduction(+: last) // reduction(+: no)");
+            prop_assert_eq!(reduced(&text), [names, vec!["last".to_owned()]].concat());
+        }
+
+        #[test]
+        fn any_text_is_read(text in "(reduction|[():,\\[\\] aé]){0,20}") {
+            prop_assert!(reduced(&text).iter().all(|name| !name.is_empty()));
+        }
+    }
+}
