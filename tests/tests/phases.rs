@@ -2,6 +2,7 @@
 
 use offscope_tests::case::{Case, TRACE, run, succeeded};
 use offscope_tests::compile::{BOTH_LLVMS, Compiler};
+use offscope_tests::doubles::{NVIDIA, on_nvidia};
 use offscope_tests::json::{assert_warns, number, row, rows, verdicts};
 use offscope_tests::mpi::{BOTH_MPIS, Mpi};
 use offscope_tests::oracle::line;
@@ -250,6 +251,20 @@ fn work_in_a_queue_goes_with_its_launch() {
     );
     row(&report, "call_paths", json!({"kernel": "slow", "line": line(QUEUED, "before"), "count": 1}));
     assert_eq!(filtered(&case, "launch")["totals"]["kernels"], 1);
+}
+
+#[test]
+fn on_the_double_of_cuda_too_work_goes_with_its_launch() {
+    const STREAMS: &str = "phases/streams.c";
+    let (case, flags) = (on_nvidia(), ["-Iinclude", "-L", NVIDIA.to_str().unwrap(), "-lcuda"]);
+    let (_, report) =
+        case.compare(&["--callers"], &[&case.build_as("streams", Compiler::Plain, STREAMS, &flags)]);
+    assert_eq!(ranges(&report), ["launch 1 1"]);
+    assert_eq!(
+        json!([report["totals"]["kernels"], report["lost_events"], report["complete"]]),
+        json!([2, 0, true])
+    );
+    row(&report, "call_paths", json!({"kernel": "before", "line": line(STREAMS, "before"), "count": 1}));
 }
 
 #[test]
