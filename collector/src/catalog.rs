@@ -2,6 +2,7 @@
 
 use offscope_trace::compiled::Facts;
 use offscope_trace::definition::{Definition, Device, Module, Notice, Process, Site};
+use offscope_trace::phases::RangeId;
 use offscope_trace::units::{DeviceId, ModuleId, NameId, SiteId};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -16,6 +17,9 @@ pub struct Catalog {
     pub identities: FxHashMap<DeviceId, String>,
     pub notices: Vec<Notice>,
     pub is_sampled: bool,
+    pub has_phases: bool,
+    /// Each with the one around it.
+    pub ranges: FxHashMap<RangeId, (RangeId, String)>,
     pub has_buffers: bool,
     names: FxHashMap<NameId, String>,
     compiled: FxHashMap<NameId, Vec<Facts>>,
@@ -39,6 +43,8 @@ impl Catalog {
                 Definition::Identity(id, identity) => drop(catalog.identities.insert(id, identity)),
                 Definition::Notice(notice) => catalog.notices.push(notice),
                 Definition::Sampled => catalog.is_sampled = true,
+                Definition::Phases => catalog.has_phases = true,
+                Definition::Range(id, around, name) => drop(catalog.ranges.insert(id, (around, name))),
                 Definition::End(_) => {}
             }
         }

@@ -16,6 +16,7 @@ pub mod export;
 pub mod images;
 pub mod lanes;
 mod merge;
+mod phases;
 mod process;
 pub mod report;
 pub mod run;

@@ -2,6 +2,7 @@
 
 use crate::Error;
 use crate::catalog::Catalog;
+use crate::phases::{self, Phases};
 use crate::process::{Process, Visitor};
 use crate::report::units::duration;
 use crate::run::Run;
@@ -29,6 +30,9 @@ pub struct Selection {
     /// Keep only kernels whose name contains TEXT, and the constructs and calls that launch them
     #[arg(long, value_name = "TEXT")]
     pub kernel: Option<String>,
+    /// Keep only what was launched in this range: a name, OUTER/INNER, or the start of a name and *
+    #[arg(long, value_name = "NAME")]
+    pub range: Option<String>,
 }
 
 impl Selection {
@@ -43,7 +47,7 @@ impl Selection {
 
     /// As [`Self::origin`], with the whole run's end and its number of events.
     pub(crate) fn extent(&self, run: &Run) -> Result<(Range<Nanos>, u64), Error> {
-        let mut events = 0;
+        let (mut events, mut has_range, mut ranges) = (0, false, std::collections::BTreeSet::new());
         let (mut life, mut has_rank, mut has_device, mut has_kernel) =
             (None::<Range<Nanos>>, false, false, false);
         for path in &run.processes {
@@ -57,6 +61,10 @@ impl Selection {
                 .as_ref()
                 .is_some_and(|wanted| catalog.devices.keys().any(|id| wanted.contains(id.number().into())));
             has_kernel |= self.kernels_in(&catalog).is_some_and(|kernels| !kernels.is_empty());
+            if let Some(text) = self.range.as_ref().filter(|_| !has_range) {
+                has_range = !phases::matching(&catalog, text).is_empty();
+                ranges.extend(catalog.ranges.into_values().map(|(_, name)| name));
+            }
         }
         let life = life.unwrap_or_default();
         let length = life.end - life.start;
@@ -70,6 +78,7 @@ impl Selection {
             Self { rank: Some(_), .. } if !has_rank => "the run has no such rank".to_owned(),
             Self { device: Some(_), .. } if !has_device => "the run has no such device".to_owned(),
             Self { kernel: Some(text), .. } if !has_kernel => format!("no kernel's name contains {text:?}"),
+            Self { range: Some(text), .. } if !has_range => phases::refusal(text, &ranges),
             _ => return Ok((life, events)),
         };
         Err(Error::Selection(refusal))
@@ -90,7 +99,8 @@ impl Selection {
         if let Some(kernels) = &mut kernels {
             process.scan(&Sieve::everything(), kernels, &mut |_| {})?;
         }
-        Ok(Some(Sieve { window, devices: self.device.clone(), kernels }))
+        let phases = Phases::read(process, self.range.as_deref())?;
+        Ok(Some(Sieve { window, devices: self.device.clone(), kernels, phases }))
     }
 
     /// Whether it leaves nothing out of any process that it takes.
@@ -124,17 +134,18 @@ pub struct Sieve {
     pub window: Range<Nanos>,
     devices: Option<Numbers>,
     kernels: Option<Kernels>,
+    pub(crate) phases: Phases,
 }
 
 impl Sieve {
     pub fn everything() -> Self {
-        Self { window: Nanos(0)..Nanos(u64::MAX), devices: None, kernels: None }
+        Self { window: Nanos(0)..Nanos(u64::MAX), devices: None, kernels: None, phases: Phases::default() }
     }
 
     /// `None` for an event that is left out, and false for one that only starts too early.
     #[inline(always)]
     pub fn judge(&self, event: &Event, catalog: &Catalog) -> Option<bool> {
-        let is_wanted = (self.devices.is_none() && self.kernels.is_none()) || self.wants(event, catalog);
+        let is_wanted = (self.devices.is_none() && self.takes_all_kernels()) || self.wants(event, catalog);
         (is_wanted && event.start < self.window.end).then_some(event.start >= self.window.start)
     }
 
@@ -142,7 +153,9 @@ impl Sieve {
         let of_kernel = |kernels: &Kernels| {
             kernel_of(event).map_or(kernels.sites.contains(&event.site), |name| kernels.names.contains(&name))
         };
-        self.takes_device(catalog.device(event.device)) && self.kernels.as_ref().is_none_or(of_kernel)
+        self.takes_device(catalog.device(event.device))
+            && self.kernels.as_ref().is_none_or(of_kernel)
+            && self.phases.takes(event)
     }
 
     #[inline]
@@ -155,7 +168,7 @@ impl Sieve {
     /// The calls that never returned, as far as they are selected. Their device and kernel are not known.
     pub fn unfinished(&self, process: &Process) -> Vec<(Range<Nanos>, SiteId)> {
         let calls =
-            process.trace.unfinished.iter().filter(|_| self.devices.is_none() && self.kernels.is_none());
+            process.trace.unfinished.iter().filter(|_| self.devices.is_none() && self.takes_all_kernels());
         let mut calls: Vec<_> = calls
             .filter(|(_, start)| *start < self.window.end)
             .map(|(site, start)| (self.clip(*start, process.ended), *site))
@@ -165,7 +178,7 @@ impl Sieve {
     }
 
     pub fn takes_all_kernels(&self) -> bool {
-        self.kernels.is_none()
+        self.kernels.is_none() && self.phases.takes_all()
     }
 
     /// The part of a stretch of time that is selected.

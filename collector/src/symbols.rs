@@ -1,5 +1,7 @@
 //! Finds the user's source line for a site. Where that is in doubt, it gives less, never a guess.
 
+mod paths;
+
 use crate::binary::Binary;
 use crate::catalog::Catalog;
 use offscope_trace::definition::{FileStamp, Frame, Module, Site};

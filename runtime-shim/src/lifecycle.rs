@@ -46,11 +46,14 @@ pub fn setup() -> &'static Setup {
             unsafe { libc::pthread_atfork(Some(modules::hold_off), Some(modules::allow), Some(after_fork)) };
         }
         if let Some(path) = modules::ours().map(|ours| ours.path()) {
-            if variable(settings::CUDA_INJECTION).is_none() {
-                export(settings::CUDA_INJECTION, path.as_os_str());
+            for injection in [settings::CUDA_INJECTION, settings::NVTX_INJECTION] {
+                if variable(injection).is_none() {
+                    export(injection, path.as_os_str());
+                }
             }
             crate::opencl::layers(&path).inspect(|layers| export(settings::OPENCL_LAYERS, layers));
         }
+        crate::ranges::set_up();
         let (rank, traced) = (folder::rank(), chosen_ranks());
         if rank.zip(traced.as_ref()).is_some_and(|(rank, traced)| !traced.contains(rank)) {
             guard::turn_off();
@@ -157,6 +160,7 @@ extern "C" fn after_fork() {
 static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn construct() {
         guarded(|| recorder::note_exec(&setup().destination));
+        guarded(crate::mpi::bind);
     }
     construct
 };

@@ -6,6 +6,7 @@ mod findings;
 mod gather;
 mod gpu;
 mod overhead;
+mod phases;
 mod ranks;
 mod rows;
 mod summary;
@@ -61,7 +62,7 @@ fn finish(mut summary: Summary, run: &Run, selection: &Selection) -> (Report, Ve
         }
     }
     let missing = if filtered { Vec::new() } else { ranks::find_missing(&mut summary, run) };
-    let Summary { mut processes, mut devices, rows, mut waste, unseen, job, .. } = summary;
+    let Summary { mut processes, mut devices, rows, mut waste, unseen, job, phases, .. } = summary;
     processes.sort_by_key(|process| (process.rank, process.pid));
     devices.sort_by_key(|device| (device.rank, device.pid));
     let mut report = Report {
@@ -79,7 +80,13 @@ fn finish(mut summary: Summary, run: &Run, selection: &Selection) -> (Report, Ve
     report.processes.iter().for_each(|process| report.time += process.time);
     report.warnings.extend(ending::warnings(&report.processes, if filtered { &[] } else { &run.outcomes }));
     rows.fill(&mut report, unseen);
-    if report.complete && !filtered && job.traced.is_none() && missing.is_empty() {
+    phases.fill(&mut report, unseen);
+    if report.complete
+        && !filtered
+        && job.traced.is_none()
+        && report.paused_ns.is_none()
+        && missing.is_empty()
+    {
         report.findings.extend(ranks::shared_devices(&report.devices));
     }
     report.ranks =

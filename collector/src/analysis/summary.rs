@@ -3,7 +3,7 @@
 use super::rows::{self, Rows};
 use super::sweep::{Activity, DeviceTime, Interval, Sweep};
 use super::tally::{Tally, Tallying};
-use super::{threads, waste};
+use super::{phases, threads, waste};
 use crate::process::Process;
 use crate::report;
 use crate::selection::Sieve;
@@ -30,6 +30,7 @@ pub struct Summary {
     pub job: Job,
     pub rows: Rows,
     pub waste: waste::Summary,
+    pub phases: phases::Summary,
     pub lookups: Lookups,
 }
 
@@ -45,6 +46,7 @@ impl Summary {
         let (Process { trace, catalog, outcome, .. }, mut tally) = (process, Tally::default());
         let mut summary = Self { job: catalog.process.job.clone(), ..Self::default() };
         summary.add_unfinished(process, sieve, &mut tally, symbols);
+        phases::leave_out(process, sieve, &mut tally.sweep);
         let (losses, account) = std::thread::scope(|scope| {
             let summing = std::thread::Builder::new().spawn_scoped(scope, || {
                 let losses =
@@ -67,13 +69,15 @@ impl Summary {
         ending::damage(process, &losses)
             .into_iter()
             .for_each(|text| summary.lose(Unseen::KernelsAndTransfers, text));
-        let is_whole = losses.events == 0 && summary.unseen <= Unseen::Migrations;
+        let is_whole =
+            losses.events == 0 && summary.unseen <= Unseen::Migrations && sieve.phases.pauses.is_empty();
+        summary.phases = phases::Summary::of(process, sieve, symbols)?;
         summary.waste = waste::Summary::of((process, sieve), &account, &tally, is_whole, symbols);
         (summary.events, summary.lost_events) = (tally.events, losses.events);
         summary.recording = tally.overhead.of_recording(catalog);
 
         let shown = sieve.clip(process.began, process.ended);
-        let wall = shown.end - shown.start;
+        let wall = shown.end - shown.start - tally.sweep.spent(Activity::LeftOut);
         summary.add_devices(process, sieve, (&tally, &account), wall, symbols);
         let kernels = summary.rows.add(catalog, &tally, symbols);
         let is_blind = catalog.notices.iter().any(|notice| notice.unseen == Unseen::KernelsAndTransfers);
@@ -105,6 +109,7 @@ impl Summary {
         self.job = std::mem::take(&mut self.job).max(other.job);
         self.rows.merge(other.rows);
         self.waste.merge(other.waste);
+        self.phases.merge(other.phases);
         self.lookups.merge(other.lookups);
     }
 
@@ -182,7 +187,7 @@ impl Summary {
                 busy_ns: busy,
                 idle_ns: busy.map(|busy| wall - busy),
                 without_kernel: is_timed.then(|| without_kernel(&tally.sweep, time, wall)),
-                peak_bytes: account.peak(*id),
+                peak_bytes: account.peak(*id).filter(|_| sieve.phases.pauses.is_empty()),
                 longest_idle: time.and_then(|time| time.longest_gap).filter(|_| is_timed).map(gap),
             });
         }

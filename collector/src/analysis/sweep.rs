@@ -24,9 +24,11 @@ pub enum Activity {
     Communication,
     /// Inside a call that never returned.
     Unfinished,
+    /// A pause, or time outside the ranges asked for.
+    LeftOut,
 }
 
-const ACTIVITIES: usize = Activity::Unfinished as usize + 1;
+const ACTIVITIES: usize = Activity::LeftOut as usize + 1;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Interval {
@@ -88,7 +90,7 @@ impl Sweep {
     }
 
     pub fn spent_in_all(&self) -> Nanos {
-        self.spent.iter().copied().sum()
+        self.spent[..Activity::LeftOut as usize].iter().copied().sum()
     }
 
     fn retire(&mut self, moment: Nanos) {
@@ -127,7 +129,8 @@ impl Sweep {
 
         let device = self.devices.entry(interval.device).or_default();
         let gap = start - device.busy_until;
-        if device.busy_until > Nanos(0) && gap > device.longest_gap.map_or(Nanos(0), |(longest, ..)| longest)
+        if device.busy_until > self.until[Activity::LeftOut as usize]
+            && gap > device.longest_gap.map_or(Nanos(0), |(longest, ..)| longest)
         {
             device.longest_gap = Some((gap, device.busy_until, interval.site));
         }
@@ -156,7 +159,7 @@ mod tests {
     use proptest::prelude::*;
 
     const ALL: [Activity; ACTIVITIES] =
-        [Kernel, Transfer, Hashing, Startup, Allocation, Wait, Runtime, Communication, Unfinished];
+        [Kernel, Transfer, Hashing, Startup, Allocation, Wait, Runtime, Communication, Unfinished, LeftOut];
 
     proptest! {
         #![proptest_config(crate::seeded())]

@@ -167,7 +167,7 @@ fn activity(event: &Event) -> Option<Activity> {
         Kind::HostFallback { .. } if event.duration > Nanos(0) => Activity::Kernel,
         Kind::HostFallback { .. } | Kind::Counter { .. } | Kind::Reference { .. } => return None,
         Kind::Hashing => Activity::Hashing,
-        Kind::Sample(_) | Kind::Reduction(_) | Kind::LockWaits(_) => return None,
+        Kind::Sample(_) | Kind::Reduction(_) | Kind::LockWaits(_) | Kind::Phase(_) => return None,
         Kind::Call
         | Kind::Submit(_)
         | Kind::Kernel(Kernel { timing: Timing::Unknown, .. })
@@ -220,7 +220,7 @@ impl Tally {
                 _ = self.signs.reductions.insert((key(part.kernel, device), part.directive))
             }
             Kind::LockWaits(waits) => _ = self.signs.locks.insert(key(waits.kernel, device)),
-            Kind::Sample(_) => {}
+            Kind::Sample(_) | Kind::Phase(_) => {}
             Kind::Call
             | Kind::Submit(_)
             | Kind::Free { .. }

@@ -7,6 +7,7 @@ use offscope_trace::event::{
     Direction, Event, Expects, Extent, Geometry, Kind, Lane, MapType, Memory, Startup, Timing,
 };
 use offscope_trace::names;
+use offscope_trace::phases::{Phase, RangeId};
 use offscope_trace::units::{DeviceId, NameId, SiteId};
 use rustc_hash::FxHashMap;
 
@@ -49,6 +50,7 @@ pub enum What {
     Wait,
     Hashing,
     Communication,
+    Range(RangeId),
     Startup(Startup),
     /// No slice, but an argument of the kernel before it.
     Counter(NameId),
@@ -63,6 +65,8 @@ impl What {
         match event.kind {
             Kind::Call | Kind::Reference { .. } => (Self::Call, 0, 0),
             Kind::Communication => (Self::Communication, 0, 0),
+            Kind::Phase(Phase::Range(range)) => (Self::Range(range), 0, 0),
+            Kind::Phase(_) => unreachable!("they are not drawn"),
             Kind::Hashing => (Self::Hashing, 0, 0),
             Kind::Submit(expects) => (Self::Submit(expects), 0, 0),
             Kind::Kernel(kernel) => {
@@ -268,6 +272,11 @@ pub fn describe(
         What::Inside(inside) => inside.describe((api, &place), catalog, &mut arguments),
         What::Free => ("free", own_or("free"), None),
         What::Communication => ("mpi", own_or("MPI"), None),
+        What::Range(range) => {
+            let path = crate::phases::path(catalog, range);
+            arguments.push(text("path", Some(&path.join("/"))));
+            ("range", path.last().map_or("range", |name| name).to_owned(), None)
+        }
         What::Hashing => ("hashing", "offscope hashes the contents".to_owned(), None),
         What::Wait => ("wait", own_or("wait"), None),
         What::Startup(Startup::Runtime) => ("startup", "start the runtime".to_owned(), None),

@@ -11,7 +11,8 @@ use crate::ending;
 use crate::process::{Losses, Process, Visitor, answers};
 use crate::selection::Sieve;
 use offscope_trace::definition::Unseen;
-use offscope_trace::event::{Event, Expects, Lane, Memory};
+use offscope_trace::event::{Event, Expects, Kind, Lane, Memory};
+use offscope_trace::phases::Phase;
 use offscope_trace::reader::Ending;
 use offscope_trace::units::{Bytes, CallId, DeviceId, NameId, Nanos};
 use rustc_hash::FxHashMap;
@@ -86,12 +87,14 @@ impl<C: Canvas> Visitor for Timeline<'_, C> {
     fn visit(&mut self, event: &Event, selected: bool) {
         if inside::is_inside(event) {
             return self.visit_inside(event, selected);
+        } else if let Kind::Phase(Phase::Calls(_) | Phase::Pause | Phase::Resume) = event.kind {
+            return;
         }
         let (what, amount, address) = What::of(event);
         if selected || address != 0 || event.end() > self.sieve.window.start {
             let device = self.process.catalog.device(event.device);
             let look = self.looks.number(Look { site: event.site, device, what });
-            let is_call = matches!((event.lane, what), (Lane::Thread(_), What::Call));
+            let is_call = matches!((event.lane, what), (Lane::Thread(_), What::Call | What::Range(_)));
             if is_call { &mut self.calls } else { &mut self.operations }.push(Waiting {
                 start: event.start,
                 end: event.end(),
@@ -303,6 +306,8 @@ impl<'a, C: Canvas> Timeline<'a, C> {
         for text in lost.into_iter().chain(ending::damage(self.process, losses)).chain(notices) {
             self.canvas.warn(shown.clone(), &text);
         }
+        let pauses = self.sieve.phases.pauses.iter().map(|pause| self.sieve.clip(pause.start, pause.end));
+        pauses.filter(|time| !time.is_empty()).for_each(|time| self.canvas.warn(time, "recording is paused"));
         for (time, site) in self.sieve.unfinished(self.process) {
             let look = self.looks.number(Look { site, device: DeviceId::NONE, what: What::Unfinished });
             let slice = Slice { row: Row::Notices, time, look, amount: 0, flow: Flow::None, readings: &[] };

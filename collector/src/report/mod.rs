@@ -4,6 +4,7 @@ pub mod compiled;
 pub mod host_maps;
 pub mod inside;
 mod inside_text;
+pub mod phases;
 pub mod ranks;
 mod table;
 pub mod text;
@@ -40,6 +41,10 @@ pub struct Report {
     pub processes: Vec<Process>,
     pub ranks: Option<ranks::Ranks>,
     pub time: Time,
+    /// Where the program paused recording.
+    pub paused_ns: Option<Nanos>,
+    pub ranges: Vec<phases::NamedRange>,
+    pub call_paths: Vec<phases::CallPath>,
     pub totals: Totals,
     pub devices: Vec<Device>,
     pub kernels: Vec<Kernel>,

@@ -19,13 +19,15 @@ macro_rules! row {
 
 pub fn render(report: &Report, all: bool) -> String {
     let limit = |most| if all { usize::MAX } else { most };
-    let mut sections = vec![heading(report)];
+    let mut sections = vec![heading(report) + &super::phases::pauses(report)];
     if !report.processes.is_empty() {
         sections.extend([
             time(report) + &devices(report, limit(if report.ranks.is_some() { 1 } else { OTHERS })),
             super::ranks::text(report, limit(OTHERS)),
             if report.ranks.is_none() || all { processes(report, limit(OTHERS)) } else { String::new() },
+            super::phases::ranges(report, limit(KERNELS)),
             kernels(report, limit(KERNELS)),
+            super::phases::call_paths(report, limit(KERNELS)),
             super::compiled::of_report(report, limit(OTHERS), all),
             counters(report, limit(OTHERS), all),
         ]);
@@ -177,7 +179,7 @@ fn devices(report: &Report, limit: usize) -> String {
     unused.sort_unstable();
     unused.dedup();
     let unused = unused.iter().map(u16::to_string).collect::<Vec<_>>().join(", ");
-    let unused = if unused.is_empty() || !report.complete || report.filtered {
+    let unused = if unused.is_empty() || !report.complete || report.filtered || report.paused_ns.is_some() {
         String::new()
     } else {
         paragraph("Unused devices: ", &unused)

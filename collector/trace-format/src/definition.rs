@@ -5,6 +5,7 @@
 
 use crate::compiled::Facts;
 use crate::folder::Job;
+use crate::phases::RangeId;
 use crate::units::{Bytes, DeviceId, ModuleId, NameId, Nanos, SiteId};
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +31,10 @@ pub enum Definition {
     Notice(Notice),
     /// The threads of kernels on a CPU were sampled, though they may have run too briefly for any sample.
     Sampled,
+    /// Some events are [phases](crate::phases).
+    Phases,
+    /// A range, the one around it, and its name.
+    Range(RangeId, RangeId, String),
     /// The process called `exit`, and everything it recorded is in the chunks.
     End(End),
 }

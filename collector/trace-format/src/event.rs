@@ -74,6 +74,7 @@ pub enum Kind {
     Sample(Sample),
     Reduction(Reduction),
     LockWaits(LockWaits),
+    Phase(crate::phases::Phase),
 }
 
 macro_rules! coded {

@@ -20,6 +20,7 @@ pub mod event;
 pub mod folder;
 pub mod live;
 pub mod names;
+pub mod phases;
 pub mod reader;
 pub mod settings;
 mod shape;

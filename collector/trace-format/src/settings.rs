@@ -12,6 +12,8 @@ pub const COUNTERS_KERNEL: &str = "OFFSCOPE_COUNTERS_KERNEL";
 pub const COUNTERS_LAUNCHES: &str = "OFFSCOPE_COUNTERS_LAUNCHES";
 /// When set, the atomics and locks of kernels are examined.
 pub const ATOMICS: &str = "OFFSCOPE_ATOMICS";
+/// When set, the call path of each launch is recorded.
+pub const CALLERS: &str = "OFFSCOPE_CALLERS";
 /// The ranks to trace.
 pub const RANKS: &str = "OFFSCOPE_RANKS";
 /// When set, CUPTI is left alone.
@@ -28,6 +30,8 @@ pub const ONLY_TOOL: &str = "OFFSCOPE_ONLY_TOOL";
 
 /// Names the library that the CUDA driver starts.
 pub const CUDA_INJECTION: &str = "CUDA_INJECTION64_PATH";
+/// Names the library that NVTX hands its ranges to.
+pub const NVTX_INJECTION: &str = "NVTX_INJECTION64_PATH";
 /// Lists the libraries that OpenCL's loader puts before the drivers.
 pub const OPENCL_LAYERS: &str = "OPENCL_LAYERS";
 

@@ -21,6 +21,7 @@
 //! | 13 hashing | | | |
 //! | 14 communication | | | |
 //! | 16 to 18 | | | see [`threads`](crate::threads) |
+//! | 20 | | | see [`phases`](crate::phases) |
 
 use crate::event::{
     Allocation, Direction, Event, Expects, Extent, Geometry, Kernel, Kind, Lane, MapType, Mapping, Memory,
@@ -57,6 +58,7 @@ pub fn of(event: &Event) -> Shape {
         }
         Kind::Hashing => (13, 0, NameId::NONE, [0; 4]),
         Kind::Communication => (14, 0, NameId::NONE, [0; 4]),
+        Kind::Phase(phase) => (20, phase.pack().0, NameId::NONE, [phase.pack().1, 0, 0, 0]),
         Kind::Wait => (9, 0, NameId::NONE, [0; 4]),
         Kind::Startup(stage) => (10, stage as u8, NameId::NONE, [0; 4]),
         Kind::Counter { kernel, metric, value } => (11, 0, kernel, [metric.0.into(), value.to_bits(), 0, 0]),
@@ -119,6 +121,7 @@ pub fn event(shape: &Shape) -> Option<Event> {
         12 => Kind::Reference { bytes: Bytes(a), mapping },
         13 => Kind::Hashing,
         14 => Kind::Communication,
+        20 => Kind::Phase(crate::phases::Phase::unpack(code, a)?),
         number => crate::threads::kind(number, code, name, [a, b, c, d])?,
     };
     let lane = (head >> 32) as u32;

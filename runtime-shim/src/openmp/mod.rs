@@ -18,5 +18,6 @@ mod routines;
 mod sites;
 
 pub use calls::State;
+pub use libraries::generation;
 pub use libraries::is_in_use;
 pub use sites::calling_frame;

@@ -3,6 +3,7 @@
 #[macro_use]
 pub mod interpose;
 
+pub mod beneath;
 pub mod images;
 pub mod imports;
 pub mod manners;

@@ -23,20 +23,20 @@ unsafe extern "C" {
     fn _Unwind_GetCFA(context: *mut c_void) -> usize;
 }
 
-pub struct Paths<T> {
+pub struct Paths<T, const FRAMES: usize = MAX_FRAMES> {
     /// By key and depth: the distances of a path's return addresses from the top of the stack.
     layouts: FxHashMap<(u32, usize), Vec<Box<[u32]>>>,
     /// By a hash of the key and the return addresses.
     known: FxHashMap<u64, T>,
 }
 
-impl<T> Default for Paths<T> {
+impl<T, const FRAMES: usize> Default for Paths<T, FRAMES> {
     fn default() -> Self {
         Self { layouts: FxHashMap::default(), known: FxHashMap::default() }
     }
 }
 
-impl<T: Copy> Paths<T> {
+impl<T: Copy, const FRAMES: usize> Paths<T, FRAMES> {
     /// What `learn` made of the current path's return addresses, when first seen under this key.
     #[inline(never)]
     pub fn identify(&mut self, key: u32, learn: impl FnOnce(&[usize]) -> T) -> T {
@@ -57,7 +57,7 @@ impl<T: Copy> Paths<T> {
 
         let _unnoticed = Unnoticed::new();
         let (places, addresses): (Vec<_>, Vec<_>) =
-            unwind().into_iter().filter(|(place, _)| *place > here).unzip();
+            unwind(FRAMES).into_iter().filter(|(place, _)| *place > here).unzip();
         if self.known.len() >= MAX_PATHS {
             *self = Self::default();
         }
@@ -83,7 +83,7 @@ fn hash(key: u32, addresses: impl Iterator<Item = usize>) -> u64 {
 }
 
 /// Each return address, after the place where it lies.
-fn unwind() -> Vec<(usize, usize)> {
+fn unwind(most: usize) -> Vec<(usize, usize)> {
     unsafe extern "C" fn step(context: *mut c_void, frames: *mut c_void) -> i32 {
         const END_OF_STACK: i32 = 5;
         // SAFETY: the unwinder passes its context and our vector.
@@ -93,9 +93,9 @@ fn unwind() -> Vec<(usize, usize)> {
         if address != 0 {
             frames.push((above.wrapping_sub(8), address));
         }
-        if frames.len() < MAX_FRAMES { 0 } else { END_OF_STACK }
+        if frames.len() < frames.capacity() { 0 } else { END_OF_STACK }
     }
-    let mut frames: Vec<(usize, usize)> = Vec::with_capacity(MAX_FRAMES);
+    let mut frames: Vec<(usize, usize)> = Vec::with_capacity(most);
     // SAFETY: `step` gets the vector back under its own type.
     unsafe { _Unwind_Backtrace(step, (&raw mut frames).cast()) };
     frames

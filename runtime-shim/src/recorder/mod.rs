@@ -98,6 +98,16 @@ pub fn startup_since(start: Nanos, stage: Startup) {
     hold(Held::Event { pid: std::process::id(), event });
 }
 
+pub fn define(definition: &Definition) {
+    with_store(|store| store.define(definition));
+}
+
+/// Whether the process has a trace.
+#[inline]
+pub fn has_started() -> bool {
+    started().is_some()
+}
+
 pub fn name(text: &str) -> NameId {
     with_store(|store| store.name(text))
 }

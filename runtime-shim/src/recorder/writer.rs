@@ -5,20 +5,20 @@ use super::with_store;
 use crate::clock::Clock;
 use crate::contents::Hasher;
 use crate::os::manners::Unnoticed;
+use crate::ranges;
 use offscope_trace::chunk::{self, Content};
 use offscope_trace::codec::{Encoder, MAX_EVENT_BYTES};
 use offscope_trace::event::{Event, Kind, Lane};
+use offscope_trace::phases::CALL_BITS;
 use offscope_trace::units::{CallId, DeviceId, Nanos, SiteId};
 use std::sync::atomic::{AtomicU64, Ordering};
-
-/// Each writer numbers its calls within a range of its own.
-const CALL_BITS: u32 = 44;
 
 pub struct Writer {
     /// The kernel's id of the thread that writes.
     pub thread: u32,
     /// Unless contents are to be left unread.
     pub hasher: Option<Hasher>,
+    pub phases: ranges::State,
     clock: Clock,
     slot: OwnedSlot,
     last_call: u64,
@@ -31,6 +31,7 @@ impl Writer {
         Self {
             thread: 0,
             hasher: Hasher::get(),
+            phases: ranges::State::default(),
             clock: *Clock::get(),
             slot: with_store(|store| store.new_slot(Content::Events)),
             last_call: WRITERS.fetch_add(1, Ordering::Relaxed) << CALL_BITS,
@@ -45,12 +46,20 @@ impl Writer {
 
     #[inline(always)]
     pub fn next_call(&mut self) -> CallId {
+        if ranges::are_in_use() { ranges::next_call(self) } else { self.count_call() }
+    }
+
+    #[inline(always)]
+    pub fn count_call(&mut self) -> CallId {
         self.last_call += 1;
         CallId(self.last_call)
     }
 
     #[inline(always)]
     pub fn record(&mut self, event: &Event) {
+        if event.call.0 & ranges::UNRECORDED != 0 {
+            return;
+        }
         let header = self.slot.view().header;
         let room = loop {
             match self.slot.room().first_chunk_mut() {

@@ -23,6 +23,7 @@ use crate::process::{Process, Visitor};
 use crate::selection::Sieve;
 use ledger::Ledger;
 use offscope_trace::event::{Direction, Event, Kind, Lane, MapType, Memory, Timing};
+use offscope_trace::phases::Phase::{Pause, Resume};
 use offscope_trace::reader::Ending;
 use offscope_trace::units::{Bytes, DeviceId, Digest, NameId, Nanos, SiteId};
 use std::path::Path;
@@ -121,8 +122,13 @@ impl Visitor for Model<'_> {
     #[inline]
     fn visit(&mut self, event: &Event, _: bool) {
         use Kind::*;
-        if let Allocation(_) | Free { .. } | Reference { .. } | Transfer(_) | Fill { .. } | Kernel(_) =
-            event.kind
+        if let Allocation(_)
+        | Free { .. }
+        | Reference { .. }
+        | Transfer(_)
+        | Fill { .. }
+        | Kernel(_)
+        | Phase(Pause | Resume) = event.kind
         {
             // A thread's own operations are recorded in order, and need not wait unless others' overlap them.
             let moment = takes_effect(event);
@@ -162,6 +168,10 @@ impl<'a> Model<'a> {
     #[inline(never)]
     fn apply(&mut self, event: &Event) {
         let Self { table, ledger, .. } = self;
+        if let Kind::Phase(_) = event.kind {
+            self.runs.interrupt();
+            return table.interrupt(event.start, ledger);
+        }
         let operation = Operation {
             start: event.start,
             duration: event.duration,

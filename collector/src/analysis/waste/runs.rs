@@ -68,6 +68,11 @@ impl Runs {
         }
     }
 
+    /// Kernels may have run unseen.
+    pub fn interrupt(&mut self) {
+        self.kernels += 1;
+    }
+
     /// Whether a clause with this verdict has been in a long enough row.
     pub fn bear_out(&self, clause: Clause, verdict: Verdict) -> bool {
         match verdict {

@@ -273,6 +273,17 @@ impl Table {
         }
     }
 
+    /// Recording pauses or resumes, and anything may happen to the data between the two.
+    #[cold]
+    pub fn interrupt(&mut self, at: Nanos, ledger: &mut Ledger) {
+        for number in 0..self.blocks.len() {
+            self.end_life(number, End::Unknown(Some(at)), ledger);
+        }
+        self.elsewhere.drain().for_each(|(_, mut contents)| contents.forget(ledger));
+        self.retire_freed(ledger);
+        (self.numbers, self.spare, self.present, self.by_device_address, self.parts) = Default::default();
+    }
+
     /// Unless the process exited, what it would still have done is not known.
     pub fn finish(mut self, has_exited: bool, ledger: &mut Ledger) -> Usage {
         for number in 0..self.blocks.len() {

@@ -36,6 +36,9 @@ pub struct Args {
     /// Find contended atomics, false sharing and waiting for locks
     #[arg(long)]
     atomics: bool,
+    /// Record the call path of each launch
+    #[arg(long)]
+    callers: bool,
     /// Leave CUPTI to the program or to another tool
     #[arg(long)]
     no_cuda: bool,
@@ -58,6 +61,9 @@ pub fn run(args: Args) -> Result<i32> {
     shim::inject(&mut command)?;
     if args.atomics {
         command.env(settings::ATOMICS, "1");
+    }
+    if args.callers {
+        command.env(settings::CALLERS, "1");
     }
     if args.no_cuda {
         command.env(settings::NO_CUDA, "1");

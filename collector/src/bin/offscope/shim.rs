@@ -35,15 +35,14 @@ pub fn inject(command: &mut Command) -> Result<()> {
     command.env("LD_PRELOAD", appended("LD_PRELOAD", shim.as_os_str()));
     // A shared AddressSanitizer refuses to start behind any preloaded library.
     command.env("ASAN_OPTIONS", appended("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref()));
-    match env::var_os(settings::CUDA_INJECTION)
-        .filter(|other| !other.is_empty() && !Path::new(other).ends_with(FILE))
-    {
-        Some(other) => crate::say(&format!(
-            "CUDA is not traced: {} names another tool, {}",
-            settings::CUDA_INJECTION,
-            other.display()
-        )),
-        None => drop(command.env(settings::CUDA_INJECTION, &shim)),
+    for (what, variable) in [("CUDA", settings::CUDA_INJECTION), ("NVTX", settings::NVTX_INJECTION)] {
+        match env::var_os(variable).filter(|other| !other.is_empty() && !Path::new(other).ends_with(FILE)) {
+            Some(other) => crate::say(&format!(
+                "{what} is not traced: {variable} names another tool, {}",
+                other.display()
+            )),
+            None => drop(command.env(variable, &shim)),
+        }
     }
     Ok(())
 }
