@@ -59,6 +59,17 @@ impl Durations {
         sorted.get(((share * sorted.len() as f64).ceil() as usize).saturating_sub(1)).copied().map(Nanos)
     }
 
+    /// The standard deviation, of two or more.
+    pub fn deviation(&self) -> Option<Nanos> {
+        if let Some(many) = &self.many {
+            return Some(Nanos(many.stdev() as u64));
+        }
+        let (count, durations) = (self.few.len() as f64, self.few.iter().map(|duration| *duration as f64));
+        let mean = durations.clone().sum::<f64>() / count;
+        let squares: f64 = durations.map(|duration| (duration - mean).powi(2)).sum();
+        (count > 1.0).then(|| Nanos((squares / (count - 1.0)).sqrt() as u64))
+    }
+
     #[inline]
     fn histogram(&mut self) -> &mut Histogram<u64> {
         self.many.get_or_insert_with(|| {
