@@ -83,7 +83,7 @@ pub struct Findings<'a> {
     pub fixed: Vec<&'a Finding>,
     pub new: Vec<&'a Finding>,
     pub remaining: Vec<Both<'a>>,
-    /// Those of one run which the other could not have shown.
+    /// Those of one run which the other cannot rule out.
     pub unchecked: Vec<Both<'a>>,
 }
 
@@ -97,9 +97,10 @@ impl<'a> Diff<'a> {
     pub fn new(before: &'a Report, after: &'a Report, limit: Option<Percent>) -> Self {
         let reports = [before, after];
         let (kernels, variables) = (matching::kernels(reports), matching::variables(reports));
-        let findings = Findings::new(reports, matching::findings(reports, &kernels, &variables));
+        let findings = matching::findings(reports, &kernels, &variables);
         let mut kernels: Vec<_> = kernels.into_iter().filter_map(KernelChange::new).collect();
         kernels.sort_by_key(|row| Reverse((row.verdict != Verdict::Noise, row.change.size())));
+        let findings = Findings::new(reports, findings, &kernels);
         let mut variables: Vec<_> = variables.into_iter().filter_map(VariableChange::new).collect();
         variables
             .sort_by_key(|row| Reverse((row.change_bytes.abs(), row.change_count.abs(), row.change.size())));
@@ -121,13 +122,13 @@ impl<'a> Diff<'a> {
 impl<'a> Side<'a> {
     fn new(report: &'a Report, other: &Report) -> Self {
         let time = report.time;
-        let untimed =
-            report.kernels.iter().any(|row| row.total_ns.is_none() && row.count > row.host_fallbacks)
-                || report.transfers.iter().any(|row| row.total_ns.is_none());
-        let fallbacks = report.totals.host_fallbacks;
+        let untimed = report.kernels.iter().any(|row| row.untimed > row.host_fallbacks)
+            || report.transfers.iter().any(|row| row.total_ns.is_none());
+        let [fallbacks, others] = [report, other]
+            .map(|report| report.kernels.iter().map(|row| row.untimed.min(row.host_fallbacks)).sum::<u64>());
         // Regions that both runs leave to the host are host code in both.
-        let has_fallen_back = fallbacks > other.totals.host_fallbacks
-            || (fallbacks > 0 && Some(fallbacks) == report.totals.kernels);
+        let has_fallen_back =
+            fallbacks > others || (fallbacks > 0 && Some(fallbacks) == report.totals.kernels);
         let doubts = [
             report.processes.is_empty().then(|| "nothing was traced".to_owned()),
             cut_short(report, other),
@@ -190,7 +191,7 @@ impl<'a> KernelChange<'a> {
     fn new(pair: [Option<&'a Kernel>; 2]) -> Option<Self> {
         let ([before, after], (verdict, noise_ns)) = (pair, noise::judge(pair));
         let Kernel { name, place, .. } = after.or(before)?;
-        let time = |kernel: &Kernel| kernel.total_ns.filter(|_| kernel.host_fallbacks == 0);
+        let time = |kernel: &Kernel| kernel.total_ns.filter(|_| kernel.untimed == 0);
         let change = Change::new(pair.map(|kernel| kernel.map_or(Some(Nanos(0)), time)));
         Some(Self { name, place, verdict, change, noise_ns, before, after })
     }
@@ -225,17 +226,38 @@ impl<'a> VariableChange<'a> {
 }
 
 impl<'a> Findings<'a> {
-    fn new([old, new]: [&Report; 2], mut pairs: Vec<[Option<&'a Finding>; 2]>) -> Self {
+    fn new(
+        [old, new]: [&Report; 2],
+        mut pairs: Vec<[Option<&'a Finding>; 2]>,
+        kernels: &[KernelChange],
+    ) -> Self {
         pairs.sort_by_key(|[before, after]| {
             Reverse(after.or(*before).map(|found| (found.cost_ns, found.bytes)))
         });
         let (before_shows, after_shows) = (would_show(old, new), would_show(new, old));
+        // This kind rests on times alone, so that noise can bring it about.
+        let is_noise = |finding: &Finding, side: usize| {
+            let mut steady =
+                kernels.iter().filter(|row| !matches!(row.verdict, Verdict::Slower | Verdict::Faster));
+            let has_it = |row: &KernelChange| match [row.before, row.after] {
+                [Some(old), Some(new)] => {
+                    [old, new][side].place == finding.place
+                        && !([new, old][side].inside.reductions.is_empty())
+                }
+                _ => false,
+            };
+            finding.kind == "costly_reduction" && steady.any(has_it)
+        };
         let mut findings = Self::default();
         for [before, after] in pairs {
             match (before, after) {
                 (Some(_), Some(_)) => findings.remaining.push(Both { before, after }),
-                (Some(finding), None) if after_shows(finding.kind) => findings.fixed.push(finding),
-                (None, Some(finding)) if before_shows(finding.kind) => findings.new.push(finding),
+                (Some(finding), None) if after_shows(finding.kind) && !is_noise(finding, 0) => {
+                    findings.fixed.push(finding)
+                }
+                (None, Some(finding)) if before_shows(finding.kind) && !is_noise(finding, 1) => {
+                    findings.new.push(finding)
+                }
                 _ => findings.unchecked.push(Both { before, after }),
             }
         }

@@ -11,15 +11,18 @@ const FEWEST: u64 = 4;
 const STANDARD_ERRORS: f64 = 3.0;
 /// Of a median, in units of the width of the middle half, for one normally distributed sample.
 const MEDIAN_ERROR: f64 = 0.93;
-/// Two runs differ by these shares with no change at all.
-const LEAST_SHIFT: f64 = 0.05;
-const LEAST_SHIFT_OF_MEAN: f64 = 0.25;
+/// Two runs differ by the first share with no change at all, and by the second where launches are disturbed.
+const CALM: f64 = 0.05;
+const DISTURBED: f64 = 0.25;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Slower,
     Faster,
+    /// Most launches are as they were, and a few long ones have moved the total.
+    MoreTail,
+    LessTail,
     /// For these two, a launch has not been seen to take another time.
     MoreLaunches,
     FewerLaunches,
@@ -35,20 +38,27 @@ struct Launches {
     count: f64,
     mean: f64,
     deviation: f64,
-    median: f64,
-    /// The width of the middle half.
-    spread: f64,
+    quartiles: [f64; 3],
 }
 
 impl Launches {
     fn of(kernel: &Kernel) -> Option<Self> {
         Some(Self {
             count: kernel.count as f64,
-            mean: kernel.total_ns.filter(|_| kernel.host_fallbacks == 0)?.0 as f64 / kernel.count as f64,
+            mean: kernel.total_ns.filter(|_| kernel.untimed == 0)?.0 as f64 / kernel.count as f64,
             deviation: kernel.deviation_ns.unwrap_or_default().0 as f64,
-            median: kernel.median_ns?.0 as f64,
-            spread: (kernel.p75_ns? - kernel.p25_ns?).0 as f64,
+            quartiles: [kernel.p25_ns?, kernel.median_ns?, kernel.p75_ns?].map(|time| time.0 as f64),
         })
+    }
+
+    /// The width of the middle half.
+    fn spread(&self) -> f64 {
+        self.quartiles[2] - self.quartiles[0]
+    }
+
+    /// Whether each quartile is well above the other's, as where launches of mixed sizes all take longer.
+    fn is_above(&self, other: &Self) -> bool {
+        self.quartiles.iter().zip(other.quartiles).all(|(own, other)| *own > (1.0 + DISTURBED) * other)
     }
 }
 
@@ -71,15 +81,18 @@ pub fn judge(kernels: [Option<&Kernel>; 2]) -> (Verdict, Option<u64>) {
     let error = |of: fn(&Launches) -> f64| {
         STANDARD_ERRORS * (of(&old).powi(2) / old.count + of(&new).powi(2) / new.count).sqrt()
     };
-    let noise = ((old.spread + new.spread) / 2.0 + MEDIAN_ERROR * error(|launches| launches.spread))
-        .max(LEAST_SHIFT * old.median.min(new.median));
-    // The mean shows what the median hides: a slow tail, or launches of very different sizes.
-    let noise_of_mean = error(|launches| launches.deviation) + LEAST_SHIFT_OF_MEAN * old.mean.min(new.mean);
-    let shifts = [(new.mean - old.mean, noise_of_mean), (new.median - old.median, noise)];
-    let verdict = match shifts.into_iter().find(|(shift, noise)| shift.abs() > *noise) {
-        Some((shift, _)) if shift > 0.0 => Verdict::Slower,
-        Some(_) => Verdict::Faster,
-        None => by_count(Verdict::Noise),
+    let (old_median, new_median) = (old.quartiles[1], new.quartiles[1]);
+    let unrest = (old.deviation / old.mean.max(1.0)).max(new.deviation / new.mean.max(1.0));
+    let noise = ((old.spread() + new.spread()) / 2.0 + MEDIAN_ERROR * error(Launches::spread))
+        .max(unrest.clamp(CALM, DISTURBED) * old_median.min(new_median));
+    let has_mean_moved = (new.mean - old.mean).abs()
+        > error(|launches| launches.deviation) + DISTURBED * old.mean.min(new.mean);
+    let verdict = match by_count(Verdict::Noise) {
+        _ if new_median - old_median > noise || (has_mean_moved && new.is_above(&old)) => Verdict::Slower,
+        _ if old_median - new_median > noise || (has_mean_moved && old.is_above(&new)) => Verdict::Faster,
+        Verdict::Noise if has_mean_moved && new.mean > old.mean => Verdict::MoreTail,
+        Verdict::Noise if has_mean_moved => Verdict::LessTail,
+        other => other,
     };
     (verdict, Some(noise as u64))
 }

@@ -66,6 +66,8 @@ fn verdict(verdict: Verdict) -> &'static str {
     match verdict {
         Verdict::Slower => "slower",
         Verdict::Faster => "faster",
+        Verdict::MoreTail => "more tail",
+        Verdict::LessTail => "less tail",
         Verdict::MoreLaunches => "more often",
         Verdict::FewerLaunches => "less often",
         Verdict::Noise => "noise",
@@ -105,7 +107,7 @@ fn findings(diff: &Diff, most: usize) -> String {
     let lists = [
         ("Findings fixed", &findings.fixed),
         ("New findings", &findings.new),
-        ("Findings of one run that the other could not have shown", &unchecked),
+        ("Findings of one run that the other cannot rule out", &unchecked),
     ];
     let mut text: String = lists.into_iter().filter(|(_, findings)| !findings.is_empty()).map(list).collect();
     if !findings.remaining.is_empty() {

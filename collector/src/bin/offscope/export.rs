@@ -7,18 +7,24 @@ use offscope_collector::export::{Destination, Export, MOST_SLICES};
 use offscope_collector::report::units::count;
 use offscope_collector::run::Run;
 use offscope_collector::selection::Selection;
-use std::path::PathBuf;
+use offscope_collector::tables::Tables;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+/// Holds a signal back while tables are put in place, so that no folder is left with half of them.
+static KEEPING: Mutex<()> = Mutex::new(());
 
 #[derive(Clone, clap::ValueEnum)]
 enum Format {
     Perfetto,
+    Parquet,
 }
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A trace folder, for its latest run, or one run inside it
     dir: PathBuf,
-    /// The file to write
+    /// The file to write, or the folder for Parquet
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     #[arg(long, default_value = "perfetto", ignore_case = true)]
@@ -28,7 +34,6 @@ pub struct Args {
 }
 
 pub fn export(args: &Args) -> Result<()> {
-    let Format::Perfetto = args.format;
     let run = Run::open(&args.dir)?;
     ensure!(
         !run.processes.is_empty(),
@@ -36,12 +41,40 @@ pub fn export(args: &Args) -> Result<()> {
         args.dir.display()
     );
     let failed = || format!("cannot write {}", args.output.display());
-    let destination = Destination::new(&run, &args.output).with_context(failed)?;
+    match args.format {
+        Format::Perfetto => perfetto(&run, args, failed),
+        Format::Parquet => parquet(&run, args, failed),
+    }
+}
+
+fn parquet(run: &Run, args: &Args, failed: impl Fn() -> String + Copy) -> Result<()> {
+    let tables = Tables::new(run, &args.selection)?;
+    let folder = tables.folder(&args.output).with_context(failed)?;
+    let partial = folder.partial_path().to_owned();
+    crate::interrupt::clean_up(move || discard(&partial))?;
+    let mut progress = Progress::new("exporting", tables.bytes());
+    let warnings = tables.write(&folder, &mut |bytes| progress.advance(bytes));
+    drop(progress);
+    let _keeping = KEEPING.lock();
+    warnings.with_context(failed)?.iter().for_each(|warning| say(warning));
+    folder.keep().with_context(failed)
+}
+
+/// Renamed first, the folder gets no more files from the threads that are still writing.
+fn discard(folder: &Path) {
+    // The lock is kept until the signal has ended the process.
+    std::mem::forget(KEEPING.lock());
+    let discarded = folder.with_extension("discarded");
+    let _ = std::fs::rename(folder, &discarded).and_then(|()| std::fs::remove_dir_all(discarded));
+}
+
+fn perfetto(run: &Run, args: &Args, failed: impl Fn() -> String + Copy) -> Result<()> {
+    let destination = Destination::new(run, &args.output).with_context(failed)?;
     let partial = destination.partial_path().to_owned();
     crate::interrupt::clean_up(move || drop(std::fs::remove_file(partial)))?;
 
     let mut progress = Progress::new("sizing up the trace", run.bytes());
-    let export = Export::survey(&run, &args.selection, &mut |bytes| progress.advance(bytes))?;
+    let export = Export::survey(run, &args.selection, &mut |bytes| progress.advance(bytes))?;
     drop(progress);
     export.warnings.iter().for_each(|warning| say(warning));
     if export.slices() == 0 {

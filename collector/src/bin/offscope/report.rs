@@ -4,6 +4,7 @@ use crate::progress::Progress;
 use anyhow::{Context, Result};
 use offscope_collector::report::{Report, text};
 use offscope_collector::selection::Selection;
+use offscope_collector::tables::csv;
 use offscope_collector::{analysis, run::Run};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -13,6 +14,9 @@ pub struct Args {
     /// Print every figure as JSON
     #[arg(long)]
     json: bool,
+    /// Print one table as CSV
+    #[arg(long, value_name = "TABLE", ignore_case = true, conflicts_with = "json")]
+    csv: Option<csv::Table>,
     /// Print all rows, not only what fits a screen
     #[arg(long)]
     all: bool,
@@ -23,7 +27,12 @@ pub struct Args {
 }
 
 pub fn print(args: &Args) -> Result<()> {
-    print_as(args.json, &read(&args.dir, &args.selection)?, |report| text::render(report, args.all))
+    let report = read(&args.dir, &args.selection)?;
+    let Some(table) = args.csv else {
+        return print_as(args.json, &report, |report| text::render(report, args.all));
+    };
+    report.warnings.iter().for_each(|warning| crate::say(warning));
+    csv::write(&report, table, std::io::stdout().lock()).context("cannot write the report")
 }
 
 pub fn print_as<T: serde::Serialize>(json: bool, report: &T, render: impl Fn(&T) -> String) -> Result<()> {
