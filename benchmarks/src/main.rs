@@ -8,6 +8,7 @@ mod inspect;
 mod measure;
 mod opencl;
 mod ranks;
+mod tables;
 mod viewer;
 mod waste;
 
@@ -19,6 +20,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("inspect", inspect::run),
     ("opencl", opencl::run),
     ("ranks", ranks::run),
+    ("tables", tables::run),
     ("viewer", viewer::run),
     ("waste", waste::run),
 ];

@@ -123,7 +123,7 @@ pub fn measure(command: &mut Command) -> Sample {
     }
 }
 
-fn size(path: &Path) -> u64 {
+pub fn size(path: &Path) -> u64 {
     match std::fs::read_dir(path) {
         Ok(entries) => entries.flatten().map(|entry| size(&entry.path())).sum(),
         Err(_) => path.symlink_metadata().map_or(0, |file| file.len()),

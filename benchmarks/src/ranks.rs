@@ -8,13 +8,17 @@ use offscope_tests::json::number;
 const ROUNDS: usize = 3;
 /// Of nine events each.
 const CONSTRUCTS: &str = "11112";
-const OPEN_FILES: libc::rlim_t = 1024;
+pub const OPEN_FILES: libc::rlim_t = 1024;
 
-pub fn run() {
+pub fn limit_open_files() {
     // SAFETY: the limit is plain data, and holds for this process and those that it starts.
     unsafe {
         libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur: OPEN_FILES, rlim_max: OPEN_FILES })
     };
+}
+
+pub fn run() {
+    limit_open_files();
     let jobs = [128, 1024].map(job);
     heading(
         &format!("Ranks of 100,000 events each, under a limit of {OPEN_FILES} open files, best of {ROUNDS}"),

@@ -64,6 +64,10 @@ pub fn left_out(path: &std::path::Path) -> String {
     format!("{} was left out: it is empty or damaged", path.display())
 }
 
+pub fn rebuilt(path: &str) -> String {
+    format!("{path} was rebuilt or removed after the run, so its lines cannot be looked up")
+}
+
 pub fn lost(events: u64) -> String {
     format!("{} lost, so counts and times are lower bounds", counted(events, "event"))
 }

@@ -11,6 +11,7 @@ mod backlog;
 mod binary;
 mod buffers;
 pub mod catalog;
+pub mod diff;
 mod ending;
 pub mod export;
 pub mod images;
@@ -23,6 +24,7 @@ pub mod run;
 pub mod selection;
 pub mod sources;
 pub mod symbols;
+pub mod tables;
 
 use std::path::PathBuf;
 

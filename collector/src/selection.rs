@@ -13,7 +13,7 @@ use offscope_trace::units::{DeviceId, NameId, Nanos, SiteId};
 use rustc_hash::FxHashSet;
 use std::ops::Range;
 
-#[derive(Clone, Default, PartialEq, clap::Args)]
+#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 pub struct Selection {
     /// Leave out what starts before this time in the run, such as 1.5s or 200ms
     #[arg(long, value_name = "TIME", value_parser = time)]

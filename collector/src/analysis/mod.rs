@@ -1,7 +1,7 @@
 //! Turns a run's events into a [`Report`]: each process into a `summary`, which are merged.
 
 mod cache;
-mod durations;
+pub(crate) mod durations;
 mod findings;
 mod gather;
 mod gpu;
@@ -97,9 +97,7 @@ fn finish(mut summary: Summary, run: &Run, selection: &Selection) -> (Report, Ve
     report.findings.extend(threads::findings(&report.kernels));
 
     let (mut symbols, lookups) = (Symbols::default(), summary.lookups);
-    let rebuilt =
-        |path| format!("{path} was rebuilt or removed after the run, so its lines cannot be looked up");
-    report.warnings.extend(lookups.changed.iter().map(rebuilt));
+    report.warnings.extend(lookups.changed.iter().map(|path| ending::rebuilt(path)));
     report.warnings.extend(lookups.lacks_debug_information.then(|| NO_DEBUG_INFORMATION.into()));
     symbols.lookups = lookups;
     findings::finish(&mut report.findings, &mut symbols);

@@ -259,7 +259,11 @@ fn kernel(row: KernelRow) -> report::Kernel {
             .filter(|_| on_device.count + on_host.count > on_host.untimed)
             .map(|time| time + on_host.time),
         median_ns: durations.quantile(0.5),
+        untimed: on_device.untimed + on_host.untimed,
+        p25_ns: durations.quantile(0.25),
+        p75_ns: durations.quantile(0.75),
         p99_ns: durations.quantile(0.99),
+        deviation_ns: durations.deviation(),
         teams: extent(geometry.teams),
         threads: extent(geometry.threads),
         trip_count: Some(geometry.trip_count).filter(|count| *count > 0),

@@ -6,7 +6,7 @@ pub mod inside;
 mod inside_text;
 pub mod phases;
 pub mod ranks;
-mod table;
+pub(crate) mod table;
 pub mod text;
 pub mod units;
 
@@ -225,7 +225,12 @@ pub struct Kernel {
     pub host_fallbacks: u64,
     pub total_ns: Option<Nanos>,
     pub median_ns: Option<Nanos>,
+    /// The executions that have no duration.
+    pub untimed: u64,
+    pub p25_ns: Option<Nanos>,
+    pub p75_ns: Option<Nanos>,
     pub p99_ns: Option<Nanos>,
+    pub deviation_ns: Option<Nanos>,
     /// This and the next five are those of the longest launch.
     pub teams: Option<[u32; 3]>,
     pub threads: Option<[u32; 3]>,

@@ -5,6 +5,7 @@
 #![cfg_attr(not(test), no_main)]
 
 mod child;
+mod diff;
 mod doctor;
 mod doctor_opencl;
 mod export;
@@ -40,7 +41,9 @@ enum Command {
     Run(run::Args),
     /// Print the report of a trace
     Report(report::Args),
-    /// Write a trace for Perfetto
+    /// Compare two traces
+    Diff(diff::Args),
+    /// Write a trace for Perfetto, or as tables for data engines
     Export(export::Args),
     /// Open a trace in a window
     View(view::Args),
@@ -58,6 +61,7 @@ extern "C" fn main() -> i32 {
     let result = match Cli::parse().command {
         Command::Run(args) => run::run(args),
         Command::Report(args) => report::print(&args).map(|()| 0),
+        Command::Diff(args) => diff::print(&args),
         Command::Export(args) => export::export(&args).map(|()| 0),
         Command::View(args) => view::view(&args).map(|()| 0),
         Command::Inspect(args) => inspect::print(&args).map(|()| 0),
