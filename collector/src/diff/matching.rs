@@ -13,7 +13,7 @@ pub type Pair<'a, T> = [Option<&'a T>; 2];
 /// A kernel, with what surrounds it.
 struct Launch<'a> {
     kernel: &'a Kernel,
-    /// Those that its construct moves.
+    /// Those that its construct moves, or maps on the host.
     variables: BTreeSet<&'a str>,
     /// The lines to the kernels before and after it. Edits elsewhere leave them as they are.
     gaps: [Option<u32>; 2],
@@ -42,9 +42,10 @@ pub fn kernels<'a>(reports: [&'a Report; 2]) -> Vec<Pair<'a, Kernel>> {
 
 fn launches(report: &Report) -> Vec<Launch<'_>> {
     let mut moved = FxHashMap::<_, BTreeSet<_>>::default();
-    for transfer in &report.transfers {
-        let variable = transfer.variable.as_deref().filter(|name| *name != LAUNCH_ENVIRONMENT);
-        moved.entry(&transfer.place).or_default().extend(variable.map(stem));
+    let transfers = report.transfers.iter().map(|transfer| (&transfer.place, &transfer.variable));
+    for (place, variable) in transfers.chain(report.host_maps.iter().map(|map| (&map.place, &map.variable))) {
+        let variable = variable.as_deref().filter(|name| *name != LAUNCH_ENVIRONMENT);
+        moved.entry(place).or_default().extend(variable.map(stem));
     }
     let mut kernels: Vec<_> = report.kernels.iter().collect();
     kernels.sort_by_key(|kernel| position(&kernel.place));
