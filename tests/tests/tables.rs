@@ -14,7 +14,7 @@ const TRANSFERS: &str = "select variable, file, line, direction, map_type, devic
 
 /// Rank `r` launches `steps * (r + 1)` kernels, and has one fall back.
 fn job(case: &Case, ranks: u32, steps: &str) {
-    let program = case.build("tables/named.c", &[]);
+    let program = case.build("tables/named.c", &["-Iinclude"]);
     for rank in 0..ranks {
         let mut command = case.tracing(&[], &[&program, steps]);
         command.env("PMI_RANK", rank.to_string()).env("PMI_SIZE", ranks.to_string());
@@ -79,6 +79,8 @@ fn ranks_exported_side_by_side_add_up_to_the_report() {
                 "select count(*) as count from kernels k join calls c using (rank, pid, call) where c.kind = 'api' \
                  and not host_fallback and k.start_ns >= c.start_ns and k.duration_ns <= c.duration_ns",
                 "select table_name, column_name from duckdb_columns() where not internal",
+                "select range, count(*) as count from kernels where rank = 0 group by all order by 1",
+                "select range, count(*) as count from calls where kind = 'range' group by all order by 1",
             ],
         ),
     );
@@ -87,6 +89,8 @@ fn ranks_exported_side_by_side_add_up_to_the_report() {
     assert_same(&answers[2], &report["processes"]);
     assert_same(&answers[3], &json!([report["totals"]["allocations"]]));
     assert_eq!(answers[4][0]["count"], 300_000);
+    assert_eq!(answers[6], json!([{"range": "solve/sum", "count": 50_000}, {"range": null, "count": 1}]));
+    assert_eq!(answers[7], json!([{"range": "solve", "count": 3}, {"range": "solve/sum", "count": 3}]));
     let manual = fs::read_to_string(checkout("docs/tables.md")).unwrap();
     for column in answers[5].as_array().unwrap().iter().filter(|column| column["table_name"] != "frame") {
         let names =

@@ -160,6 +160,9 @@ fn cut_short(report: &Report, other: &Report) -> Option<String> {
     failed
         .map(|process| format!("a process {}", process.ending))
         .or_else(|| (!report.complete).then(|| "the trace is incomplete".to_owned()))
+        .or_else(|| {
+            report.paused_ns.filter(|_| other.paused_ns.is_none()).map(|_| "recording was paused".into())
+        })
         .or_else(|| (missing(own) > missing(others)).then(|| "ranks are missing".to_owned()))
         .or_else(|| {
             let chosen = chosen.filter(|_| chosen != others.and_then(|ranks| ranks.chosen.as_ref()))?;

@@ -119,9 +119,9 @@ impl<'a> Tables<'a> {
                 continue;
             };
             let Some(sieve) = self.selection.sieve(&process, self.origin)? else { continue };
-            let mut rows = Rows::new(&mut files, &process, symbols);
+            let mut rows = Rows::new(&mut files, &process, &sieve, symbols);
             let losses = process.scan(&sieve, &mut rows, progress)?;
-            gaps.extend(rows.finish(&sieve, &losses).map_err(failed)?);
+            gaps.extend(rows.finish(&losses).map_err(failed)?);
         }
         files.close().map_err(failed)?;
         Ok(gaps)

@@ -4,13 +4,14 @@ use super::table::Column::{Flag, OwnReal, OwnWhole, Text, Whole};
 use super::table::{Column, Schema, Table, Value};
 use crate::analysis::place;
 use crate::catalog::Catalog;
-use crate::ending;
 use crate::process::{Losses, Process, Visitor};
 use crate::selection::Sieve;
 use crate::symbols::Symbols;
+use crate::{ending, phases};
 use offscope_trace::definition::Unseen;
 use offscope_trace::event::{Direction, Event, Geometry, Kind, Lane, MapType, Mapping, Memory, Timing};
 use offscope_trace::names;
+use offscope_trace::phases::{Phase, RangeId};
 use offscope_trace::reader::Ending;
 use offscope_trace::units::{DeviceId, NameId, SiteId};
 use parquet::errors::Result;
@@ -32,6 +33,7 @@ const EVENT: Columns = &[
     ("line", Whole),
     ("function", Text),
     ("address", Text),
+    ("range", Text),
 ];
 const KERNEL: Columns = &[("name", Text), ("full_name", Text), ("symbol", Text)];
 const LAUNCH: Columns = &[
@@ -86,6 +88,7 @@ struct Key {
     queue: Option<u32>,
     device: DeviceId,
     site: SiteId,
+    range: RangeId,
     what: What,
 }
 
@@ -119,6 +122,8 @@ enum Call {
     Startup,
     Hashing,
     Unfinished,
+    Range,
+    Paused,
 }
 
 /// One rank's file of each table.
@@ -141,6 +146,7 @@ impl Files {
 /// Adds one process's rows to its rank's files.
 pub struct Rows<'a> {
     files: &'a mut Files,
+    sieve: &'a Sieve,
     words: Words<'a>,
     /// A scan cannot be stopped, so the first failure waits here.
     written: Result<()>,
@@ -154,17 +160,32 @@ struct Words<'a> {
 }
 
 impl<'a> Rows<'a> {
-    pub fn new(files: &'a mut Files, process: &'a Process, symbols: &'a mut Symbols) -> Self {
-        Self { files, words: Words { process, symbols, launched: FxHashMap::default() }, written: Ok(()) }
+    pub fn new(
+        files: &'a mut Files,
+        process: &'a Process,
+        sieve: &'a Sieve,
+        symbols: &'a mut Symbols,
+    ) -> Self {
+        Self {
+            files,
+            sieve,
+            words: Words { process, symbols, launched: FxHashMap::default() },
+            written: Ok(()),
+        }
     }
 
     /// Returns what the process's rows lack.
-    pub fn finish(mut self, sieve: &Sieve, losses: &Losses) -> Result<Vec<String>> {
-        let process = self.words.process;
-        let key = |device, site, what| Key { thread: None, queue: None, device, site, what };
+    pub fn finish(mut self, losses: &Losses) -> Result<Vec<String>> {
+        let (process, sieve) = (self.words.process, self.sieve);
+        let key =
+            |device, site, what| Key { thread: None, queue: None, device, site, range: RangeId::NONE, what };
         for (time, site) in sieve.unfinished(process) {
             let key = key(DeviceId::NONE, site, What::Call(Call::Unfinished));
             self.push(Which::Calls, key, &[Some(time.start.0), None, None]);
+        }
+        for pause in sieve.phases.pauses.iter().filter(|pause| sieve.window.contains(&pause.start)) {
+            let key = key(DeviceId::NONE, SiteId::NONE, What::Call(Call::Paused));
+            self.push(Which::Calls, key, &[Some(pause.start.0), Some((pause.end - pause.start).0), None]);
         }
         for device in process.catalog.devices.keys().filter(|device| sieve.takes_device(**device)) {
             self.push(Which::Devices, key(*device, SiteId::NONE, What::Device), &[]);
@@ -219,7 +240,11 @@ impl Visitor for Rows<'_> {
             Lane::Thread(thread) => (Some(thread), None),
             Lane::Queue(queue) => (None, Some(queue)),
         };
-        let key = |what| Key { thread, queue, device: event.device, site: event.site, what };
+        let range = match event.kind {
+            Kind::Phase(Phase::Range(range)) => range,
+            _ => self.sieve.phases.of(event.call).0,
+        };
+        let key = |what| Key { thread, queue, device: event.device, site: event.site, range, what };
         let (start, duration, call) = (Some(event.start.0), Some(event.duration.0), known(event.call.0));
         let timed = |timing| duration.filter(|_| timing != Timing::Unknown);
         let data = |mapping: Mapping, memory| Data(mapping.variable, mapping.map_type, memory);
@@ -267,6 +292,8 @@ impl Visitor for Rows<'_> {
                 return self.push(Which::Counters, key(What::Counter { kernel, metric }), &own);
             }
             Kind::Reference { .. } | Kind::Sample(_) | Kind::Reduction(_) | Kind::LockWaits(_) => return,
+            Kind::Phase(Phase::Range(_)) => Call::Range,
+            Kind::Phase(_) => return,
             Kind::Call => Call::Api,
             Kind::Submit(_) => Call::Submit,
             Kind::Wait => Call::Wait,
@@ -299,6 +326,7 @@ impl Words<'_> {
                 whole(place.line),
                 text(place.function.as_ref()),
                 text(place.address.as_ref()),
+                text((key.range != RangeId::NONE).then(|| phases::path(catalog, key.range).join("/"))),
             ]);
         }
         let names = || {
