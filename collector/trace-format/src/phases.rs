@@ -54,7 +54,6 @@ pub fn have_one_writer(a: CallId, b: CallId) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use crate::event::Kind;
     use crate::shape;
     use proptest::prelude::*;
