@@ -5,7 +5,7 @@ use crate::job::Crew;
 use crate::keys::{self, pressed};
 use crate::palette::{self, Palette};
 use crate::trace::{Origin, Reading, Trace};
-use crate::widgets::{progress, warning};
+use crate::widgets::{progress, prose, warning};
 use crate::{panels, timeline, toolbar};
 use egui::{Context, Key, Modifiers, RichText, Theme};
 use offscope_collector::selection::Selection;
@@ -182,7 +182,11 @@ impl App {
                 ui.label(RichText::new("offscope").size(40.0).strong());
                 self.show_state(ui);
                 if self.reading.is_none() {
-                    ui.weak("Drop a trace folder here. `offscope run -- COMMAND` makes one.");
+                    prose(
+                        ui,
+                        "Drop a trace folder here. `offscope run -- COMMAND` makes one.",
+                        Palette::of(ctx).weak,
+                    );
                     if ui.button("Open a trace…").clicked() {
                         self.act(ctx, Action::Open);
                     }

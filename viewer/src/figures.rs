@@ -1,5 +1,6 @@
 //! The collector's report, with its tables set and its costs gathered by source line.
 
+use crate::panels::{atomics, reductions};
 use crate::table::{Cell, Sheet};
 use offscope_collector::lanes::Class;
 use offscope_collector::report::{Report, Transfer, units};
@@ -13,6 +14,8 @@ pub struct Figures {
     /// Its rows are the report's, as are those of `transfers`.
     pub kernels: Arc<Sheet>,
     pub transfers: Arc<Sheet>,
+    pub atomics: Arc<Sheet>,
+    pub reductions: Arc<Sheet>,
     /// By file and line.
     pub costs: BTreeMap<String, BTreeMap<u32, Cost>>,
 }
@@ -47,11 +50,18 @@ impl Figures {
         };
         for kernel in &report.kernels {
             add(&kernel.place, Class::Kernel, kernel.total_ns, kernel.count, Bytes(0));
+            // On the kernel's own line, their time is there already.
+            for atomic in kernel.inside.atomics.iter().filter(|atomic| atomic.place.line != kernel.place.line)
+            {
+                atomic.cost_ns.inspect(|cost| add(&atomic.place, Class::Atomic, Some(*cost), 0, Bytes(0)));
+            }
         }
         for transfer in &report.transfers {
             add(&transfer.place, class_of(transfer), transfer.total_ns, 0, transfer.bytes);
         }
-        Self { kernels: Arc::new(kernels(&report)), transfers: Arc::new(transfers(&report)), costs, report }
+        let [kernels, transfers, atomics, reductions] =
+            [kernels, transfers, atomics::sheet, reductions::sheet].map(|sheet| Arc::new(sheet(&report)));
+        Self { report, kernels, transfers, atomics, reductions, costs }
     }
 }
 

@@ -28,6 +28,8 @@ pub enum Topic {
     Finding(usize),
     Kernel(String, Option<String>, Option<u32>),
     Transfer(Option<String>, Place, Option<String>, &'static str, Option<String>, u16),
+    /// An atomic, lock or reduction: its kernel, its name and its place.
+    Inside(Box<Topic>, String, Place),
     Named(String, Place),
     Line(String, u32),
 }

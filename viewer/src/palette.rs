@@ -60,7 +60,7 @@ const LIGHT: Palette = Palette {
     accent: rgb(0x0a62b0),
     warning: rgb(0xb83c00),
     waste: rgb(0xb81d00),
-    mark: rgb(0x8a3ffc),
+    mark: rgb(0x7a5c00),
     counter: rgb(0x62779c),
     call: rgb(0xc3cbd9),
     mapping: rgb(0xc3cbd9),
@@ -80,12 +80,13 @@ impl Palette {
     #[inline]
     pub fn class(&self, class: Class) -> Color32 {
         match class {
-            Class::Kernel => rgb(0x009e73),
+            Class::Kernel | Class::Loop => rgb(0x009e73),
             Class::ToDevice => rgb(0x56b4e9),
             Class::FromDevice => rgb(0xe69f00),
             Class::OnDevice => rgb(0x0060c0),
             Class::Allocation => rgb(0xcc79a7),
             Class::Launch => self.launch,
+            Class::Atomic => rgb(0x8a3ffc),
             Class::Wait => rgb(0xf0e442),
             Class::Startup => rgb(0x8a8f98),
             Class::Hashing => self.hashing,
@@ -109,6 +110,8 @@ pub fn name_of(class: Class) -> &'static str {
         Class::OnDevice => "on device",
         Class::Allocation => "allocation",
         Class::Launch => "launch",
+        Class::Loop => "loop",
+        Class::Atomic => "atomic",
         Class::Wait => "wait",
         Class::Startup => "start-up",
         Class::Hashing => "hashing",
@@ -146,6 +149,8 @@ pub fn install(ctx: &egui::Context) {
             visuals.window_stroke = Stroke::new(1.0, palette.line);
             visuals.selection.bg_fill = palette.selected();
             visuals.selection.stroke = Stroke::new(1.0, palette.strong);
+            // The typeface is light, and fades on white without this.
+            visuals.text_alpha_from_coverage = egui::epaint::AlphaFromCoverage::TwoCoverageMinusCoverageSq;
             // A cursor that blinks would keep an idle window busy.
             visuals.text_cursor.blink = false;
             let widgets = &mut visuals.widgets;
@@ -159,6 +164,7 @@ pub fn install(ctx: &egui::Context) {
                 (widget.bg_fill, widget.weak_bg_fill, widget.fg_stroke.color) = (fill, fill, ink);
                 (widget.corner_radius, widget.expansion) = (CornerRadius::same(4), 0.0);
             }
+            widgets.inactive.bg_fill = palette.line;
             widgets.noninteractive.bg_stroke.color = palette.line;
         });
     }

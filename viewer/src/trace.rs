@@ -206,7 +206,8 @@ impl Trace {
             let (start, length) = (board.slice(slice).start, board.slice(slice).duration());
             // The later ones are left out where they would make the first too small to see.
             let ends = first.iter().map(|id| board.slice(*id).end);
-            let end = ends.filter(|end| (*end - start).0 / 200 <= length.0).max().unwrap_or(start);
+            let end =
+                ends.filter(|end| length.0 == 0 || (*end - start).0 / 200 <= length.0).max().unwrap_or(start);
             self.camera.fit(&(start..end), 0.3);
             let pick = self.on_shown_chart(Pick { chart, slice });
             self.chart = pick.chart;

@@ -3,8 +3,8 @@
 use crate::job::Job;
 use crate::palette::Palette;
 use egui::text::LayoutJob;
-use egui::{Color32, FontId, Galley, Label, Response, RichText, Sense, Stroke, Ui, vec2};
-use offscope_collector::report::units::count;
+use egui::{Color32, FontId, Galley, Label, Rangef, Response, RichText, Sense, Stroke, TextFormat, Ui, vec2};
+use offscope_collector::report::units::{count, duration, share};
 use offscope_trace::text::printable;
 use offscope_trace::units::Nanos;
 use std::sync::Arc;
@@ -75,6 +75,32 @@ pub fn facts(ui: &mut Ui, facts: impl IntoIterator<Item = (String, String)>) {
     }
 }
 
+/// The parts of a time, as one bar and as a list.
+pub fn breakdown(ui: &mut Ui, parts: &[(&str, Option<Nanos>, Color32)], whole: Nanos) {
+    let (bar, _) = ui.allocate_exact_size(vec2(ui.available_width(), 14.0), Sense::hover());
+    let mut left = bar.left();
+    ui.add_space(2.0);
+    ui.spacing_mut().interact_size.y = 15.0;
+    for &(name, spent, colour) in parts {
+        let width = bar.width() * spent.unwrap_or_default().0 as f32 / whole.0.max(1) as f32;
+        ui.painter().rect_filled(
+            egui::Rect::from_x_y_ranges(left..=left + width, bar.y_range()),
+            0.0,
+            colour,
+        );
+        left += width;
+        ui.horizontal(|ui| {
+            swatch(ui, colour);
+            ui.label(name);
+            ui.with_layout(egui::Layout::right_to_left(egui::Align::Center), |ui| {
+                let part = ui.weak(spent.map_or(String::new(), |spent| share(spent, whole)));
+                ui.add_space((48.0 - part.rect.width()).max(0.0));
+                ui.label(known(spent, duration));
+            });
+        });
+    }
+}
+
 /// Returns whether one was clicked.
 pub fn tabs<T: Copy + PartialEq>(ui: &mut Ui, current: &mut T, tabs: &[(T, &str)]) -> bool {
     let (palette, mut is_clicked) = (Palette::of(ui.ctx()), false);
@@ -103,8 +129,23 @@ pub fn progress(ui: &mut Ui, task: &str, share: f32) {
     ui.ctx().request_repaint_after(Duration::from_millis(100));
 }
 
+/// What stands between backticks is code.
+pub fn prose(ui: &mut Ui, text: &str, colour: Color32) {
+    let mut job = LayoutJob::default();
+    let fonts =
+        [(FontId::proportional(13.5), colour), (FontId::monospace(12.0), Palette::of(ui.ctx()).accent)];
+    for (part, (font, colour)) in printable(text).split('`').zip(fonts.iter().cycle()) {
+        job.append(
+            part,
+            0.0,
+            TextFormat { valign: egui::Align::Center, ..TextFormat::simple(font.clone(), *colour) },
+        );
+    }
+    ui.add(Label::new(job).wrap());
+}
+
 pub fn warning(ui: &mut Ui, text: &str) {
-    wrapped(ui, RichText::new(format!("⚠ {}", printable(text))).color(Palette::of(ui.ctx()).warning));
+    prose(ui, &format!("⚠ {text}"), Palette::of(ui.ctx()).warning);
 }
 
 /// A job's result. Until there is one, its progress or its failure is shown.
@@ -122,13 +163,35 @@ pub fn scrolling(ui: &mut Ui, name: &str, contents: impl FnOnce(&mut Ui)) {
     egui::ScrollArea::vertical().id_salt(name).auto_shrink(false).show(ui, contents);
 }
 
+/// Has a panel keep its share of `whole` when that changes. `show` gets the sizes that the panel may have,
+/// and returns the one that it took.
+pub fn in_proportion(
+    ctx: &egui::Context,
+    name: &str,
+    whole: f32,
+    share: f32,
+    show: impl FnOnce(Rangef) -> f32,
+) {
+    let id = egui::Id::new((name, "share"));
+    let (before, share) = ctx.data(|data| data.get_temp(id)).unwrap_or((0.0, share));
+    let is_settled = before == whole;
+    let size =
+        show(if is_settled { Rangef::new(0.12 * whole, 0.75 * whole) } else { Rangef::point(share * whole) });
+    let is_dragged = is_settled && ctx.dragged_id().is_some();
+    ctx.data_mut(|data| data.insert_temp(id, (whole, if is_dragged { size / whole } else { share })));
+}
+
 /// A panel on the right of a view, which starts with this share of its width.
 pub fn beside(ui: &mut Ui, name: &'static str, share: f32, contents: impl FnOnce(&mut Ui)) {
-    let width = ui.available_width();
     let margin = egui::Margin { left: 10, ..egui::Margin::ZERO };
-    egui::SidePanel::right(name)
-        .default_width(width * share)
-        .width_range(width * 0.2..=width * 0.8)
-        .frame(egui::Frame::NONE.inner_margin(margin).outer_margin(margin))
-        .show_inside(ui, contents);
+    let frame = egui::Frame::NONE.inner_margin(margin).outer_margin(margin);
+    in_proportion(&ui.ctx().clone(), name, ui.available_width(), share, |widths| {
+        egui::SidePanel::right(name)
+            .width_range(widths)
+            .frame(frame)
+            .show_inside(ui, contents)
+            .response
+            .rect
+            .width()
+    });
 }

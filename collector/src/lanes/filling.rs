@@ -146,8 +146,8 @@ impl Canvas for Filling<'_> {
         timeline::Slice { row, time, look, amount, flow, readings }: timeline::Slice,
         looks: &Looks,
     ) {
-        let start = time.start - self.origin;
-        self.overview.add(Class::of(&looks[look].what), start, time.end - self.origin);
+        let (start, end) = (time.start - self.origin, time.end - self.origin);
+        self.overview.add(Class::of(&looks[look].what), start, end);
         let id = self.place(row, time, look, amount);
         let cause = match flow {
             Flow::None => None,
@@ -176,7 +176,7 @@ impl Canvas for Filling<'_> {
                 self.metrics.push((row, Series::default()));
                 self.metrics.len() as u32 - 1
             });
-            self.metrics[number as usize].1.push(start, value as f32);
+            self.metrics[number as usize].1.push_for(start..end, value as f32);
             self.lanes[id.lane as usize].readings.push((id.position, number, value));
         }
     }

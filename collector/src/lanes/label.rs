@@ -1,6 +1,7 @@
 //! What many slices share, and which of the report's rows they belong to.
 
 use crate::catalog::Catalog;
+use crate::export::inside::{Inside, Step};
 use crate::export::slices::{Description, Look, Looks, Value, What, describe};
 use crate::report;
 use crate::symbols::{Place, Symbols};
@@ -19,6 +20,10 @@ pub enum Class {
     OnDevice,
     Allocation,
     Launch,
+    /// One thread's part of a kernel with a reduction.
+    Loop,
+    /// A sampled atomic, or the combining of a reduction.
+    Atomic,
     Wait,
     Startup,
     /// offscope's own work.
@@ -39,7 +44,9 @@ impl Class {
             What::Transfer { .. } | What::Fill => Self::OnDevice,
             What::Allocation { .. } | What::Free => Self::Allocation,
             What::Submit(_) => Self::Launch,
-            What::Wait => Self::Wait,
+            What::Inside(Inside::Reduction(Step::Loop, _)) => Self::Loop,
+            What::Inside(Inside::Reduction(Step::Combining, _) | Inside::Atomic { .. }) => Self::Atomic,
+            What::Wait | What::Inside(_) => Self::Wait,
             What::Hashing => Self::Hashing,
             What::Startup(_) => Self::Startup,
             What::Unfinished => Self::Warning,
@@ -67,6 +74,7 @@ pub struct Label {
     /// For an allocation or a transfer, a hash of its process, site, device, variable and way, which is the same
     /// on both boards.
     pub(super) data: Option<u64>,
+    is_inside: bool,
     kernel: Option<String>,
     api: Option<String>,
 }
@@ -99,7 +107,8 @@ impl Label {
         Self {
             description: describe(look, launched, catalog, symbols),
             class: Class::of(&look.what),
-            is_untimed: look.what.is_instant(),
+            is_untimed: look.what.is_instant() || matches!(look.what, What::Inside(Inside::Atomic { .. })),
+            is_inside: matches!(look.what, What::Inside(_)),
             finding: None,
             data: data.map(|data| FxBuildHasher.hash_one((process, look.site, look.device, data))),
             kernel: kernel_of(look)
@@ -149,15 +158,28 @@ impl Label {
         self.data.is_some() && self.data == other.data
     }
 
-    /// For a finding that names no single operations: those of its variable at its place, or its kernels.
+    fn is_at(&self, place: &Place) -> bool {
+        match place.line {
+            Some(line) => (&self.place().file, self.place().line) == (&place.file, Some(line)),
+            None => self.place() == place,
+        }
+    }
+
+    /// Whether it is of what threads did within a kernel, at this place.
+    pub fn is_inside_at(&self, place: &Place) -> bool {
+        self.is_inside && self.is_at(place)
+    }
+
+    /// For a finding that names no single operations: the transfers of its variable at its place, or else
+    /// what ran there.
     pub fn is_of_finding(&self, finding: &report::Finding) -> bool {
-        let is_here = match finding.place.line {
-            Some(line) => (&self.place().file, self.place().line) == (&finding.place.file, Some(line)),
-            None => *self.place() == finding.place,
-        };
-        let is_data =
-            self.text("direction").is_some() && self.text("variable") == finding.variable.as_deref();
-        is_here && if finding.bytes.is_some() { is_data } else { self.class == Class::Kernel }
+        let variable = self.text("variable");
+        self.is_at(&finding.place)
+            && match finding.bytes {
+                Some(_) => self.text("direction").is_some() && variable == finding.variable.as_deref(),
+                None if self.is_inside => variable.is_none() || variable == finding.variable.as_deref(),
+                None => self.class == Class::Kernel,
+            }
     }
 
     pub fn is_of_kernel(&self, row: &report::Kernel) -> bool {

@@ -22,7 +22,10 @@ impl Summary for Levels {
 #[derive(Default)]
 pub struct Series {
     times: Times,
+    /// Not a number where nothing was measured.
     values: Vec<f32>,
+    /// When the last value ceases to hold, if it does.
+    lapses: Option<Nanos>,
     pyramid: Pyramid<Levels>,
     /// `B`, `B/s`, or empty.
     unit: &'static str,
@@ -41,7 +44,16 @@ impl Series {
         self.values.push(value);
     }
 
+    /// A value that holds only for a time, or until the next if that comes sooner.
+    pub(super) fn push_for(&mut self, time: Range<Nanos>, value: f32) {
+        if let Some(end) = self.lapses.replace(time.end).filter(|end| *end < time.start) {
+            self.push(end, f32::NAN);
+        }
+        self.push(time.start, value);
+    }
+
     pub(super) fn finish(&mut self) {
+        self.lapses.take().inspect(|end| self.push(*end, f32::NAN));
         let time = |at| self.times.get(at)..self.times.get(at);
         let levels = |at| Levels { peak: self.values[at], last: self.values[at] };
         self.pyramid = Pyramid::of(self.values.len(), time, levels);
@@ -65,7 +77,7 @@ impl Series {
         Some(self.values[self.times.before(time + Nanos(1)).checked_sub(1)?])
     }
 
-    /// Visits, in order, stretches that cover `view` from the first sample on, each with its highest value.
+    /// Visits, in order, stretches that cover `view` wherever there is a value, each with its highest value.
     /// None is shorter than `grain`.
     pub fn sketch(&self, view: &Range<Nanos>, grain: Nanos, mut draw: impl FnMut(Range<Nanos>, f32)) {
         let grain = grain.max(Nanos(1));
@@ -77,7 +89,7 @@ impl Series {
                 let next = if new.is_some() { start } else { time };
                 if let Some(Levels { peak, last }) = &mut levels {
                     for (stretch, value) in [(column.clone(), *peak), (column.end..next, *last)] {
-                        if !stretch.is_empty() {
+                        if !stretch.is_empty() && !value.is_nan() {
                             draw(stretch, value);
                         }
                     }

@@ -13,14 +13,19 @@ use offscope_trace::units::Nanos;
 use std::ops::Range;
 use std::path::PathBuf;
 
+struct Written {
+    path: PathBuf,
+    slices: u64,
+    warnings: Vec<String>,
+}
+
 pub struct Exporter {
     /// The first is the one that the user most likely means.
     parts: Vec<(&'static str, Range<Nanos>)>,
     part: usize,
     text: String,
     is_new: bool,
-    /// It yields the file and its number of slices.
-    job: Option<Job<(PathBuf, u64)>>,
+    job: Option<Job<Written>>,
 }
 
 impl Exporter {
@@ -59,7 +64,8 @@ impl Exporter {
             is_entered = path_field(ui, &mut self.text, &mut self.is_new).0;
         });
         if let Some(written) = self.job.as_ref().and_then(|job| awaited(ui, "Exporting", job)) {
-            let (path, slices) = &*written;
+            let Written { path, slices, warnings } = &*written;
+            warnings.iter().for_each(|text| warning(ui, text));
             wrapped(
                 ui,
                 printable(&format!(
@@ -91,16 +97,16 @@ impl Exporter {
     }
 }
 
-fn start(trace: &Trace, time: &Range<Nanos>, path: PathBuf) -> Job<(PathBuf, u64)> {
+fn start(trace: &Trace, time: &Range<Nanos>, path: PathBuf) -> Job<Written> {
     let (run, selection) = (trace.run.clone(), trace.selection_of(time));
     trace.crew.start(move |meter| {
         let failed = || format!("cannot write {}", path.display());
         meter.expect(2 * run.bytes());
         let destination = Destination::new(&run, &path).with_context(failed)?;
         let export = Export::survey(&run, &selection, &mut |bytes| meter.advance(bytes))?;
-        let slices = export.slices();
+        let (slices, warnings) = (export.slices(), export.warnings.clone());
         export.write(destination.file(), &mut |bytes| meter.advance(bytes)).with_context(failed)?;
         destination.keep().with_context(failed)?;
-        Ok((path, slices))
+        Ok(Written { path, slices, warnings })
     })
 }

@@ -3,10 +3,10 @@
 use crate::focus::Topic;
 use crate::palette::Palette;
 use crate::trace::Trace;
-use crate::widgets::{awaited, caption, known, line, scrolling, sentence, spaced, swatch, warning, wrapped};
-use egui::{
-    Align, FontId, Frame, Layout, Rect, RichText, Sense, Ui, UiBuilder, WidgetInfo, WidgetType, vec2,
+use crate::widgets::{
+    awaited, breakdown, caption, line, prose, scrolling, sentence, spaced, warning, wrapped,
 };
+use egui::{Align, FontId, Frame, Layout, RichText, Sense, Ui, UiBuilder, WidgetInfo, WidgetType, vec2};
 use offscope_collector::lanes::Class;
 use offscope_collector::report::units::{count, duration, share};
 use offscope_collector::report::{Finding, Report};
@@ -37,10 +37,7 @@ pub fn show(ui: &mut Ui, trace: &mut Trace) {
         time(ui, report);
         for text in report.warnings.iter().take(MOST_WARNINGS) {
             ui.add_space(4.0);
-            warning(
-                ui,
-                &format!("{}.", if text.starts_with(['/', '.']) { text.clone() } else { sentence(text) }),
-            );
+            warning(ui, &as_sentence(text));
         }
         if report.warnings.len() > MOST_WARNINGS {
             ui.weak("`offscope report` has further warnings.");
@@ -48,12 +45,11 @@ pub fn show(ui: &mut Ui, trace: &mut Trace) {
         ui.add_space(12.0);
         caption(ui, &format!("Findings: {}", count(report.findings.len() as u64)));
         if let Some(saving) = report.avoidable_ns.filter(|saving| saving.0 > 0) {
-            let text = format!(
-                "About {} can be avoided, {} of the run",
-                duration(saving),
-                share(saving, report.time.wall_ns)
-            );
-            wrapped(ui, RichText::new(text).size(16.0).strong());
+            let (time, part) = (duration(saving), share(saving, report.time.wall_ns));
+            let text = RichText::new(format!("Removing all waste saves about {time} ({part})"));
+            // It is no headline where something else costs more.
+            let leads = report.findings.iter().all(|finding| finding.cost_ns <= Some(saving));
+            wrapped(ui, if leads { text.size(15.0).strong() } else { text.weak() });
         } else if report.findings.is_empty() {
             ui.weak("Nothing was found that is worth a change.");
         }
@@ -70,6 +66,14 @@ pub fn show(ui: &mut Ui, trace: &mut Trace) {
             trace.panels.findings.further_pages = listed / PAGE;
         }
     });
+}
+
+/// Its first word keeps its case unless it is plainly no name or path.
+fn as_sentence(text: &str) -> String {
+    let is_plain = ["the ", "this ", "threads ", "some ", "no ", "when ", "process ", "rank "]
+        .iter()
+        .any(|word| text.starts_with(word));
+    format!("{}.", if is_plain { sentence(text) } else { text.to_owned() })
 }
 
 fn time(ui: &mut Ui, report: &Report) {
@@ -89,24 +93,8 @@ fn time(ui: &mut Ui, report: &Report) {
         ui,
         if report.processes.len() > 1 { "Where the time went, all processes" } else { "Where the time went" },
     );
-    let (bar, _) = ui.allocate_exact_size(vec2(ui.available_width(), 14.0), Sense::hover());
-    let mut left = bar.left();
-    ui.add_space(2.0);
-    for (name, spent, colour) in parts.into_iter().filter(|(_, spent, _)| *spent != Some(Nanos(0))) {
-        let width = bar.width() * spent.unwrap_or_default().0 as f32 / time.wall_ns.0.max(1) as f32;
-        ui.painter().rect_filled(Rect::from_x_y_ranges(left..=left + width, bar.y_range()), 0.0, colour);
-        left += width;
-        ui.spacing_mut().interact_size.y = 15.0;
-        ui.horizontal(|ui| {
-            swatch(ui, colour);
-            ui.label(name);
-            ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
-                let part = ui.weak(spent.map_or(String::new(), |spent| share(spent, time.wall_ns)));
-                ui.add_space((48.0 - part.rect.width()).max(0.0));
-                ui.label(known(spent, duration));
-            });
-        });
-    }
+    let parts: Vec<_> = parts.into_iter().filter(|(_, spent, _)| *spent != Some(Nanos(0))).collect();
+    breakdown(ui, &parts, time.wall_ns);
 }
 
 fn card(ui: &mut Ui, finding: &Finding, is_open: bool, is_selected: bool) -> egui::Response {
@@ -146,7 +134,7 @@ fn card(ui: &mut Ui, finding: &Finding, is_open: bool, is_selected: bool) -> egu
                 ui.label(line(ui, &subject, FontId::monospace(12.0), palette.accent, ui.available_width()));
                 if is_open {
                     ui.add_space(3.0);
-                    wrapped(ui, format!("{}.", printable(&finding.summary)));
+                    prose(ui, &as_sentence(&finding.summary), palette.text);
                     if let Some(quoted) = &finding.source_line {
                         Frame::NONE
                             .fill(palette.canvas)
@@ -161,7 +149,7 @@ fn card(ui: &mut Ui, finding: &Finding, is_open: bool, is_selected: bool) -> egu
                                 );
                             });
                     }
-                    ui.label(advice(ui, &finding.advice));
+                    prose(ui, &finding.advice, palette.strong);
                 }
             });
     });
@@ -170,18 +158,4 @@ fn card(ui: &mut Ui, finding: &Finding, is_open: bool, is_selected: bool) -> egu
     };
     card.response.widget_info(|| WidgetInfo::labeled(WidgetType::Button, true, name()));
     card.response.on_hover_cursor(egui::CursorIcon::PointingHand)
-}
-
-/// What stands between backticks is code.
-fn advice(ui: &Ui, text: &str) -> egui::text::LayoutJob {
-    let (palette, mut job) = (Palette::of(ui.ctx()), egui::text::LayoutJob::default());
-    let fonts = [(FontId::proportional(13.5), palette.strong), (FontId::monospace(12.0), palette.accent)];
-    for (part, (font, colour)) in printable(text).split('`').zip(fonts.iter().cycle()) {
-        job.append(
-            part,
-            0.0,
-            egui::TextFormat { valign: Align::Center, ..egui::TextFormat::simple(font.clone(), *colour) },
-        );
-    }
-    job
 }

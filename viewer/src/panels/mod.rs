@@ -1,9 +1,11 @@
 //! The findings on the left, and the tabs below the timeline.
 
+pub mod atomics;
 mod details;
 mod findings;
 mod histogram;
 mod range;
+pub mod reductions;
 mod rows;
 mod run;
 mod source;
@@ -15,10 +17,12 @@ use crate::focus::Chart;
 use crate::job::Latest;
 use crate::table::Table;
 use crate::trace::Trace;
-use crate::widgets::{beside, moment, scrolling, tabs};
+use crate::widgets::{beside, in_proportion, moment, scrolling, tabs};
 use egui::{Align, Context, Layout, Ui};
 use offscope_trace::units::Nanos;
 use std::ops::Range;
+
+const FINDINGS_WIDTH: f32 = 360.0;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Tab {
@@ -27,6 +31,8 @@ pub enum Tab {
     Source,
     Kernels,
     Transfers,
+    Atomics,
+    Reductions,
 }
 
 #[derive(Default)]
@@ -34,6 +40,8 @@ pub struct Panels {
     pub tab: Tab,
     kernels: Table,
     transfers: Table,
+    atomics: Table,
+    reductions: Table,
     totals: Table,
     range_totals: Latest<(Chart, Range<Nanos>), range::Totals>,
     histograms: histogram::Histograms,
@@ -53,29 +61,30 @@ impl Panels {
 
 pub fn show(ctx: &Context, trace: &mut Trace) {
     let (size, frame) = (ctx.content_rect().size(), egui::Frame::side_top_panel(&ctx.style()));
-    egui::SidePanel::left("findings")
-        .frame(frame.inner_margin(12))
-        .default_width(360.0)
-        .width_range(220.0..=(size.x * 0.35).max(220.0))
-        .show(ctx, |ui| findings::show(ui, trace));
-    egui::TopBottomPanel::bottom("tabs")
-        .frame(frame.inner_margin(egui::vec2(10.0, 4.0)))
-        .resizable(true)
-        .default_height(size.y * 0.4)
-        .height_range(70.0..=(size.y - 240.0).max(70.0))
-        .show(ctx, |ui| {
-            ui.horizontal(|ui| heading(ui, trace));
-            ui.add_space(4.0);
-            // Whatever a tab holds, the panel keeps its height.
-            let (rect, _) = ui.allocate_exact_size(ui.available_size(), egui::Sense::hover());
-            let mut ui = ui.new_child(egui::UiBuilder::new().max_rect(rect));
-            match trace.panels.tab {
-                Tab::Details => selection(&mut ui, trace),
-                Tab::Source => source::show(&mut ui, trace),
-                Tab::Kernels => rows::kernels(&mut ui, trace),
-                Tab::Transfers => rows::transfers(&mut ui, trace),
-            }
-        });
+    in_proportion(ctx, "findings", size.x, (FINDINGS_WIDTH / size.x).min(0.28), |widths| {
+        let panel = egui::SidePanel::left("findings").frame(frame.inner_margin(12)).width_range(widths);
+        panel.show(ctx, |ui| findings::show(ui, trace)).response.rect.width()
+    });
+    in_proportion(ctx, "tabs", size.y, 0.4, |heights| {
+        let panel = egui::TopBottomPanel::bottom("tabs").frame(frame.inner_margin(egui::vec2(10.0, 4.0)));
+        panel.resizable(true).height_range(heights).show(ctx, |ui| tab(ui, trace)).response.rect.height()
+    });
+}
+
+fn tab(ui: &mut Ui, trace: &mut Trace) {
+    ui.horizontal(|ui| heading(ui, trace));
+    ui.add_space(4.0);
+    // Whatever a tab holds, the panel keeps its height.
+    let (rect, _) = ui.allocate_exact_size(ui.available_size(), egui::Sense::hover());
+    let ui = &mut ui.new_child(egui::UiBuilder::new().max_rect(rect));
+    match trace.panels.tab {
+        Tab::Details => selection(ui, trace),
+        Tab::Source => source::show(ui, trace),
+        Tab::Kernels => rows::kernels(ui, trace),
+        Tab::Transfers => rows::transfers(ui, trace),
+        Tab::Atomics => atomics::show(ui, trace),
+        Tab::Reductions => reductions::show(ui, trace),
+    }
 }
 
 fn heading(ui: &mut Ui, trace: &mut Trace) {
@@ -84,6 +93,8 @@ fn heading(ui: &mut Ui, trace: &mut Trace) {
         (Tab::Source, "Source"),
         (Tab::Kernels, "Kernels"),
         (Tab::Transfers, "Transfers"),
+        (Tab::Atomics, "Atomics"),
+        (Tab::Reductions, "Reductions"),
     ];
     tabs(ui, &mut trace.panels.tab, &all);
     let Some(range) = trace.focus.range.clone() else { return };

@@ -9,10 +9,11 @@ use crate::widgets::{beside, caption, facts, scrolling, spaced, wrapped};
 use egui::{RichText, Ui};
 use offscope_collector::export::compiled;
 use offscope_collector::lanes::{Class, Label};
-use offscope_collector::report::Kernel;
-use offscope_collector::report::units::{bytes, count, number};
+use offscope_collector::report::units::{bytes, count, duration, number};
+use offscope_collector::report::{Kernel, percent};
+use offscope_trace::counters::TASK_CLOCK;
 use offscope_trace::text::printable;
-use offscope_trace::units::Bytes;
+use offscope_trace::units::{Bytes, Nanos};
 
 const SIDE: f32 = 0.34;
 
@@ -98,11 +99,11 @@ fn side<R>(ui: &mut Ui, row: Option<&R>, contents: impl FnOnce(&mut Ui, &R)) {
     });
 }
 
-fn title(ui: &mut Ui, text: &str) {
+pub fn title(ui: &mut Ui, text: &str) {
     wrapped(ui, RichText::new(printable(text)).size(15.0).strong());
 }
 
-fn present<const N: usize>(facts: [(&str, Option<String>); N]) -> impl Iterator<Item = (String, String)> {
+pub fn present<const N: usize>(facts: [(&str, Option<String>); N]) -> impl Iterator<Item = (String, String)> {
     facts.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)))
 }
 
@@ -131,6 +132,22 @@ fn kernel_facts(ui: &mut Ui, kernel: &Kernel) {
     }
     if !kernel.counters.is_empty() {
         caption(ui, &format!("Counters, of {} counted", count(kernel.counted_launches)));
-        facts(ui, kernel.counters.iter().map(|(metric, value)| (metric.clone(), number(*value))));
+        facts(
+            ui,
+            kernel.counters.iter().map(|(metric, value)| {
+                (
+                    metric.clone(),
+                    if metric == TASK_CLOCK { duration(Nanos(*value as u64)) } else { number(*value) },
+                )
+            }),
+        );
+        let scaled = kernel.inside.counted_share.filter(|share| *share < 1.0);
+        facts(
+            ui,
+            present([(
+                "Multiplexed",
+                scaled.map(|share| format!("scaled up from {} of the time", percent(share.min(0.99)))),
+            )]),
+        );
     }
 }

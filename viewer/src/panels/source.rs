@@ -12,6 +12,7 @@ use offscope_collector::report::units::{bytes, count, duration};
 use offscope_collector::symbols::{Place, base_name};
 use offscope_trace::text::printable;
 use offscope_trace::units::Nanos;
+use std::cmp::max_by_key;
 use std::collections::BTreeMap;
 
 const LINE_HEIGHT: f32 = 18.0;
@@ -27,8 +28,20 @@ pub fn show(ui: &mut Ui, trace: &mut Trace) {
         return;
     };
     let index = trace.index.clone();
-    let (no_costs, text) = (BTreeMap::new(), index.sources.get(&file));
-    let costs = figures.costs.get(&file).unwrap_or(&no_costs);
+    let text = index.sources.get(&file);
+    // A directive names its file as the compiler's command did, and debug information by its whole path.
+    let is_this = |name: &String| {
+        *name == file
+            || base_name(name) == base_name(&file) && text.is_some() && index.sources.get(name) == text
+    };
+    let mut costs = BTreeMap::<u32, &Cost>::new();
+    for (number, cost) in figures.costs.iter().filter(|(name, _)| is_this(name)).flat_map(|(_, costs)| costs)
+    {
+        costs
+            .entry(*number)
+            .and_modify(|other| *other = max_by_key(*other, cost, |cost| cost.time()))
+            .or_insert(cost);
+    }
     choose_file(ui, trace, &figures, &file);
     if text.is_none() {
         wrapped(
@@ -54,11 +67,11 @@ pub fn show(ui: &mut Ui, trace: &mut Trace) {
         let rows_above = (ui.available_height() / LINE_HEIGHT / 3.0).floor();
         area = area.vertical_scroll_offset(((row as f32 - rows_above) * LINE_HEIGHT).max(0.0));
     }
-    let most = costs.values().map(Cost::time).max().unwrap_or_default();
+    let most = costs.values().map(|cost| cost.time()).max().unwrap_or_default();
     let analysis = trace.analysis.result();
     let findings = analysis.iter().flat_map(|analysis| &analysis.figures.report.findings);
     let with_findings: Vec<_> = findings
-        .filter(|finding| finding.place.file.as_ref() == Some(&file))
+        .filter(|finding| finding.place.file.as_ref().is_some_and(is_this))
         .map(|finding| finding.place.line)
         .collect();
     area.show_rows(ui, LINE_HEIGHT, rows, |ui, shown| {
@@ -66,7 +79,7 @@ pub fn show(ui: &mut Ui, trace: &mut Trace) {
             let code = text.map_or("", |lines| &lines[number as usize - 1]);
             let row = Row {
                 number,
-                cost: costs.get(&number),
+                cost: costs.get(&number).copied(),
                 most,
                 is_current: number == line,
                 has_finding: with_findings.contains(&Some(number)),
@@ -75,7 +88,7 @@ pub fn show(ui: &mut Ui, trace: &mut Trace) {
                 trace.focus.line = Some((file.clone(), number));
                 trace.panels.scrolled_to = Some((trace.panels.tab, file.clone(), number));
                 let is_here =
-                    |place: &Place| (place.file.as_ref(), place.line) == (Some(&file), Some(number));
+                    |place: &Place| place.line == Some(number) && place.file.as_ref().is_some_and(is_this);
                 trace.set_subject(Topic::Line(file.clone(), number), |_, label| is_here(label.place()));
             }
         }

@@ -39,7 +39,7 @@ fn the_first_screen_ranks_the_findings_and_gives_the_first_ones_advice() {
     assert!(
         findings.len() > 1 && findings.iter().map(|finding| screen.part(&card(finding)).top()).is_sorted()
     );
-    screen.assert_shows(&format!("About {} can be avoided", time(&report["avoidable_ns"])));
+    screen.assert_shows(&format!("waste saves about {}", time(&report["avoidable_ns"])));
     screen.assert_shows(findings[0]["summary"].as_str().unwrap());
     screen.assert_shows(&advice(findings[0]));
 }

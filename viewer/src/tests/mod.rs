@@ -2,6 +2,7 @@
 
 mod files;
 mod findings;
+mod inside;
 mod moving;
 mod screen;
 mod selecting;

@@ -147,7 +147,7 @@ fn the_colours_of_work_stay_apart_for_the_colour_blind() {
         times(OKLAB, times(CONES, simulated).map(f32::cbrt))
     };
     use Class::*;
-    let classes = [Kernel, ToDevice, FromDevice, OnDevice, Allocation, Launch, Wait, Call];
+    let classes = [Kernel, ToDevice, FromDevice, OnDevice, Allocation, Launch, Atomic, Wait, Call];
     for (theme, sight) in
         [Theme::Dark, Theme::Light].into_iter().flat_map(|theme| SIGHTS.map(|sight| (theme, sight)))
     {

@@ -2,7 +2,7 @@
 
 use crate::palette::Palette;
 use crate::trace::Trace;
-use egui::{CursorIcon, Rect, Response, Sense, Ui, WidgetInfo, WidgetType};
+use egui::{CursorIcon, Event, Rect, Response, Sense, Ui, WidgetInfo, WidgetType};
 
 /// The logarithm of the zoom for each point that a wheel scrolls.
 const ZOOM_PER_POINT: f32 = 0.008;
@@ -20,13 +20,18 @@ pub fn steer(ui: &Ui, trace: &mut Trace, tracks: Rect, ruler: Rect, names: Rect)
     let (on_tracks, on_ruler) = (surface(ui, tracks, "Tracks"), surface(ui, ruler, "Ruler"));
     let (now, wheel, pinch, has_shift, pressed_at, pointer) = ui.input(|input| {
         let pointer = &input.pointer;
+        // In a slow frame the pointer may have moved on since the button was let go.
+        let released_at = input.events.iter().find_map(|event| match event {
+            Event::PointerButton { pos, pressed: false, .. } => Some(*pos),
+            _ => None,
+        });
         (
             input.time,
             input.smooth_scroll_delta,
             input.zoom_delta(),
             input.modifiers.shift,
             pointer.press_origin(),
-            pointer.latest_pos(),
+            released_at.or(pointer.latest_pos()),
         )
     });
     let (camera, timeline) = (&mut trace.camera, &mut trace.timelines[trace.chart as usize]);
@@ -68,6 +73,15 @@ pub fn steer(ui: &Ui, trace: &mut Trace, tracks: Rect, ruler: Rect, names: Rect)
     timeline.pointer = x.map(|x| (camera.scale(tracks.x_range()).time(x), scale.share(x)));
     on_ruler.on_hover_cursor(CursorIcon::Text);
     on_tracks
+}
+
+/// The edge between names and tracks, which can be dragged.
+pub fn splitter(ui: &Ui, names: Rect, extra_width: &mut f32) {
+    let edge = Rect::from_x_y_ranges(names.right() - 3.0..=names.right() + 1.0, names.y_range());
+    let response = surface(ui, edge, "Width of names").on_hover_cursor(CursorIcon::ResizeColumn);
+    if let Some(at) = response.interact_pointer_pos().filter(|_| response.dragged()) {
+        *extra_width = (at.x - names.left() - super::NAMES_WIDTH).max(-80.0);
+    }
 }
 
 /// Also keeps `scroll` within the tracks' height.

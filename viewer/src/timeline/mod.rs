@@ -37,6 +37,8 @@ pub struct Timeline {
     /// While a range is dragged out: where it began, and where it is.
     dragged: Option<(Nanos, Nanos)>,
     to_reveal: Option<SliceId>,
+    /// Of the names.
+    extra_width: f32,
 }
 
 impl Timeline {
@@ -103,7 +105,11 @@ fn heading(ui: &mut Ui, trace: &mut Trace) {
 fn legend(ui: &mut Ui, trace: &Trace) {
     let palette = Palette::of(ui.ctx());
     let outline = &trace.timelines[trace.chart as usize].outline;
-    let entries = outline.classes.iter().filter(|class| **class != Class::Warning).map(|class| Some(*class));
+    let entries = outline
+        .classes
+        .iter()
+        .filter(|class| !matches!(class, Class::Warning | Class::Loop))
+        .map(|class| Some(*class));
     let has_waste = trace.analysis.result().is_some_and(|analysis| analysis.has_waste);
     let entries: Vec<_> = has_waste
         .then_some(None)
@@ -123,7 +129,8 @@ fn legend(ui: &mut Ui, trace: &Trace) {
 
 fn chart(ui: &mut Ui, trace: &mut Trace, board: &Board) {
     let (all, _) = ui.allocate_exact_size(ui.available_size(), Sense::hover());
-    let names_width = NAMES_WIDTH.min(all.width() / 3.0);
+    let names_width =
+        (NAMES_WIDTH + trace.timelines[trace.chart as usize].extra_width).min(all.width() * 0.4);
     let (left, right) = all.split_left_right_at_x(all.left() + names_width);
     let (right, bar) = right.split_left_right_at_x(right.right() - SCROLL_BAR_WIDTH);
     let (strip, rest) = right.split_top_bottom_at_y(right.top() + OVERVIEW_HEIGHT);
@@ -163,6 +170,7 @@ fn chart(ui: &mut Ui, trace: &mut Trace, board: &Board) {
     pointed.inspect(|pointed| tooltip::show(&response, &stage, pointed));
 
     request.inspect(|request| trace.timelines[chart as usize].outline.grant(board, *request));
+    gestures::splitter(ui, names, &mut trace.timelines[chart as usize].extra_width);
     if response.clicked() {
         match hovered {
             Some(slice) => {
