@@ -13,69 +13,73 @@ use std::process::{Child, Stdio};
 use std::time::{Duration, UNIX_EPOCH};
 
 const ROUNDS: usize = 3;
+const MOMENTS: [&str; 3] = ["timeline", "findings", "memory_map"];
 const IDLING: Duration = Duration::from_secs(5);
 /// Copies of one process, as many as make 1,000 tracks that are all busy all the time.
 const COPIES: usize = 200;
 
 pub fn run() {
-    let (case, display) = (Case::default(), Display::start());
-    let case = case.with("DISPLAY", &display.name).with("WAYLAND_DISPLAY", "");
+    let programs = Case::default();
     let build = |source, name| {
-        compile(Compiler::Llvm22, source, &["-g"], &case.path(name)).to_str().unwrap().to_owned()
+        compile(Compiler::Llvm22, source, &["-g"], &programs.path(name)).to_str().unwrap().to_owned()
     };
     let (tiny, solver) =
         (build("benchmarks/programs/tiny.c", "tiny"), build("examples/poisson/wasteful.c", "solver"));
     let record = |words: &[&str]| {
-        let _ = std::fs::remove_dir_all(case.path(TRACE));
+        let case = Case::default();
         measure(&mut case.tracing(&[], words));
+        case
     };
-    record(&[&tiny, "1000", "1"]);
-    let events_each = (number(&case.report(TRACE)["events"]) / 1000.0).floor();
+    let events_each = (number(&record(&[&tiny, "1000", "1"]).report(TRACE)["events"]) / 1000.0).floor();
     let record_tiny = |events: f64, threads: usize| {
-        record(&[&tiny, &(events / events_each).ceil().to_string(), &threads.to_string()]);
+        record(&[&tiny, &(events / events_each).ceil().to_string(), &threads.to_string()])
     };
 
-    heading(
-        &format!("The viewer, best of {ROUNDS}"),
-        &[
-            "Trace",
-            "Events",
-            "Tracks",
-            "Timeline shown",
-            "Findings shown",
-            "Peak memory",
-            "Median frame",
-            "Worst frame",
-        ],
-    );
-    record(&[&solver]);
-    row(&case, "the example solver");
-    record_tiny(1e7, 1);
-    let opened = row(&case, "one thread");
-    let (idle, perfetto) = (idle(&case), perfetto(&case));
-    record_tiny(1e8, 1);
-    row(&case, "one thread");
-    record_tiny(1e7, 1000);
-    row(&case, "1,000 threads");
-    record_tiny(1e8 / COPIES as f64, 1);
-    let original = case.files("events").remove(0);
+    let copies = record_tiny(1e8 / COPIES as f64, 1);
+    let original = copies.files("events").remove(0);
     for copy in 1..COPIES {
         std::fs::hard_link(&original, original.with_file_name(format!("copy-{copy}.events"))).unwrap();
     }
-    row(&case, &format!("{COPIES} copies of a process"));
+    time([
+        ("the example solver".into(), record(&[&solver])),
+        ("one thread".into(), record_tiny(1e7, 1)),
+        ("one thread".into(), record_tiny(1e8, 1)),
+        ("1,000 threads".into(), record_tiny(1e7, 1000)),
+        (format!("{COPIES} copies of a process"), copies),
+    ]);
 
+    let display = Display::start();
+    let case = on(&display, record_tiny(1e7, 1));
+    let (viewer, told) = Viewer::start(&case, "window", MOMENTS.len());
+    let (ours, idled) = (told["timeline"] / 1e9, viewer.idle() / 1e6);
+    drop(viewer);
+    let theirs = perfetto(&case);
     println!(
-        "\nPerfetto loads the second trace in {perfetto:.1} s: {:.0} times as long as until its timeline shows.",
-        perfetto / opened
+        "\nPerfetto loads 10 million events in {theirs:.1} s, {:.0} times the viewer's {ours:.2} s.",
+        theirs / ours
     );
-    println!("In {} s of idling, the window's threads ran for {:.3} ms.", IDLING.as_secs(), idle / 1e6);
+    println!("In {} s of idling, the window's threads ran for {idled:.3} ms.", IDLING.as_secs());
 }
 
-/// Returns the seconds until the timeline shows.
-fn row(case: &Case, name: &str) -> f64 {
+/// A row for each case's trace.
+pub fn time(traces: impl IntoIterator<Item = (String, Case)>) {
+    let (display, shown) = (Display::start(), ["Timeline after", "Findings after", "Memory map after"]);
+    let columns =
+        [&["Trace", "Events", "Tracks"][..], &shown, &["Peak memory", "Median frame", "Worst frame"]];
+    heading(&format!("The viewer, best of {ROUNDS}"), &columns.concat());
+    for (name, case) in traces {
+        row(&on(&display, case), &name);
+    }
+}
+
+fn on(display: &Display, case: Case) -> Case {
+    case.with("DISPLAY", &display.name).with("WAYLAND_DISPLAY", "")
+}
+
+fn row(case: &Case, name: &str) {
     let windows: Vec<_> = (0..ROUNDS)
         .map(|_| {
-            let (viewer, mut told) = Viewer::start(case, "window", 2);
+            let (viewer, mut told) = Viewer::start(case, "window", MOMENTS.len());
             told.insert("peak".into(), viewer.peak_bytes());
             told
         })
@@ -85,31 +89,22 @@ fn row(case: &Case, name: &str) -> f64 {
         all.iter().map(|told| told[figure]).fold(f64::INFINITY, f64::min)
     };
     println!(
-        "| {name} | {} | {} | {:.2} s | {:.2} s | {:.2} GB | {:.1} ms | {:.1} ms |",
+        "| {name} | {} | {} | {:.2} s | {:.2} s | {:.2} s | {:.2} GB | {:.1} ms | {:.1} ms |",
         case.report(TRACE)["events"],
         frames[0]["tracks"],
         least(&windows, "timeline") / 1e9,
         least(&windows, "findings") / 1e9,
+        least(&windows, "memory_map") / 1e9,
         least(&windows, "peak") / 1e9,
         least(&frames, "median_frame") / 1e6,
         least(&frames, "worst_frame") / 1e6,
     );
-    least(&windows, "timeline") / 1e9
 }
 
 /// In seconds, without the export.
 fn perfetto(case: &Case) -> f64 {
     measure(&mut case.offscope(&["export", TRACE, "-o", "run.pftrace"]));
     measure(Export(case.path("run.pftrace")).command().arg("SELECT count(*) FROM slice")).wall_ns / 1e9
-}
-
-/// In nanoseconds of the processor.
-fn idle(case: &Case) -> f64 {
-    let (viewer, _) = Viewer::start(case, "window", 2);
-    std::thread::sleep(Duration::from_secs(3));
-    let before = viewer.run_time();
-    std::thread::sleep(IDLING);
-    viewer.run_time() - before
 }
 
 struct Viewer(Child);
@@ -126,7 +121,7 @@ impl Viewer {
             .expect("the viewer is built");
         let figure = |line: String| {
             let (name, value) = line.split_once(' ').unwrap();
-            let is_moment = matches!(name, "timeline" | "findings");
+            let is_moment = MOMENTS.contains(&name);
             (name.to_owned(), value.parse::<f64>().unwrap() - if is_moment { began } else { 0.0 })
         };
         let told = BufReader::new(child.stdout.as_mut().unwrap())
@@ -143,6 +138,14 @@ impl Viewer {
             .lines()
             .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok());
         peak.unwrap() * 1024.0
+    }
+
+    /// The nanoseconds of the processor that it takes when left alone.
+    fn idle(&self) -> f64 {
+        std::thread::sleep(Duration::from_secs(3));
+        let before = self.run_time();
+        std::thread::sleep(IDLING);
+        self.run_time() - before
     }
 
     fn run_time(&self) -> f64 {

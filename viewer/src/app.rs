@@ -77,6 +77,7 @@ impl App {
         self.show_notices(ctx);
         match &mut self.trace {
             Some(trace) => {
+                trace.map_memory_when_analysed();
                 panels::show(ctx, trace);
                 timeline::show(ctx, trace);
             }

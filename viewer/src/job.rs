@@ -63,6 +63,11 @@ impl Meter {
         self.total.store(total, Ordering::Relaxed);
     }
 
+    /// Lets the window and the other jobs go first. On Linux this holds for the thread, and for those it starts.
+    pub fn give_way(&self) {
+        let _ = rustix::process::nice(5);
+    }
+
     /// Unwinds, with no message, out of work that is no longer wanted.
     pub fn advance(&self, amount: u64) {
         self.done.fetch_add(amount, Ordering::Relaxed);

@@ -2,7 +2,7 @@
 
 use crate::app::App;
 use crate::focus::Chart;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use egui::{Event, Rect, pos2};
 use offscope_collector::lanes::Content;
 use offscope_trace::units::Nanos;
@@ -15,7 +15,7 @@ const PLACES: u64 = 7;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Mode {
-    /// Open a window as usual, and tell when it shows the timeline and the findings.
+    /// Open a window as usual, and tell when it has the timeline, the findings and the memory map.
     Window,
     /// With no window, tell the same, and then build frames at every zoom.
     Frames,
@@ -29,13 +29,15 @@ pub struct Announcer {
 impl Announcer {
     /// Returns whether all has been told.
     pub fn look_at(&mut self, app: &App) -> bool {
-        let reached =
-            app.trace.as_ref().map_or(0, |trace| 1 + usize::from(trace.analysis.outcome().is_some()));
-        for stage in &["timeline", "findings"][self.told..reached.max(self.told)] {
+        let Some(trace) = &app.trace else { return false };
+        let has_map = trace.memory.as_ref().is_some_and(|job| job.outcome().is_some());
+        let stages =
+            [("timeline", true), ("findings", trace.analysis.outcome().is_some()), ("memory_map", has_map)];
+        while let Some((stage, true)) = stages.get(self.told) {
             println!("{stage} {}", Nanos::now().0);
+            self.told += 1;
         }
-        self.told = reached.max(self.told);
-        self.told == 2
+        self.told == stages.len()
     }
 }
 
@@ -53,11 +55,15 @@ pub fn time_frames(mut app: App) -> Result<()> {
         std::hint::black_box(ctx.tessellate(output.shapes, output.pixels_per_point));
         began.elapsed()
     };
-    while !announcer.look_at(&app) && app.failure.is_none() {
+    while !announcer.look_at(&app) {
+        let failure = app.trace.as_ref().and_then(|trace| trace.analysis.outcome()?.err());
+        if let Some(failure) = failure.or(app.failure.take()) {
+            bail!(failure);
+        }
         std::thread::sleep(Duration::from_millis(10));
         frame(&mut app, 0.0);
     }
-    let index = app.trace.as_ref().with_context(|| app.failure.clone().unwrap_or_default())?.index.clone();
+    let index = app.trace.as_ref().context("the trace is open")?.index.clone();
     println!(
         "tracks {}",
         index.board.tracks.iter().filter(|track| !matches!(track.content, Content::Group)).count()

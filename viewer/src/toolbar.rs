@@ -56,7 +56,7 @@ fn title(ui: &mut Ui, trace: &Trace) {
             .on_hover_text("Reload to see what was written since");
     }
     let mut words = vec![trace.run.path.display().to_string(), duration(index.time.end - index.time.start)];
-    words.extend(trace.analysis.result().map(|analysis| counted(analysis.figures.report.events, "event")));
+    words.extend(trace.analysis.result().map(|analysis| counted(analysis.report.events, "event")));
     words.extend((!trace.origin.selection.is_everything()).then(|| "filtered".to_owned()));
     ui.add(egui::Label::new(RichText::new(printable(&words.join("   ·   "))).weak()).truncate());
 }

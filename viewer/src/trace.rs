@@ -6,8 +6,9 @@ use crate::focus::{Chart, Focus, Pick, Subject, Topic};
 use crate::job::{Crew, Job, Latest};
 use crate::panels::{Panels, Tab};
 use crate::timeline::Timeline;
+use crate::widgets::awaited;
 use offscope_collector::analysis::analyse;
-use offscope_collector::lanes::{Board, Index, Label, Matches, analyse_and_map};
+use offscope_collector::lanes::{Board, Index, Label, Matches, memory_map};
 use offscope_collector::run::Run;
 use offscope_collector::selection::Selection;
 use offscope_collector::symbols::Place;
@@ -26,18 +27,11 @@ pub struct Origin {
     pub selection: Selection,
 }
 
-/// What takes the analysis to know.
-pub struct Analysis {
-    pub figures: Arc<Figures>,
-    pub memory: Arc<Board>,
-    pub has_waste: bool,
-}
-
 /// A trace that is being read. It can be shown once it has its index.
 pub struct Reading {
     pub origin: Origin,
     pub index: Job<(Arc<Run>, Arc<Index>)>,
-    analysis: Job<Analysis>,
+    analysis: Job<Figures>,
 }
 
 impl Reading {
@@ -50,14 +44,10 @@ impl Reading {
             Ok((Arc::new(run), Arc::new(index)))
         });
         let analysis = crew.start(move |meter| {
-            // The timeline comes first. On Linux this holds for the thread, and for those that it starts.
-            let _ = rustix::process::nice(10);
+            meter.give_way();
             let run = Run::open(&for_analysis.dir)?;
             meter.expect(run.bytes());
-            let (report, memory) =
-                analyse_and_map(&run, &for_analysis.selection, &mut |bytes| meter.advance(bytes))?;
-            let has_waste = memory.labels.iter().any(|label| label.finding.is_some());
-            Ok(Analysis { figures: Arc::new(Figures::of(report)), memory: Arc::new(memory), has_waste })
+            Ok(Figures::of(analyse(&run, &for_analysis.selection, &mut |bytes| meter.advance(bytes))?))
         });
         Self { origin, index, analysis }
     }
@@ -68,7 +58,9 @@ pub struct Trace {
     pub origin: Origin,
     pub run: Arc<Run>,
     pub index: Arc<Index>,
-    pub analysis: Job<Analysis>,
+    pub analysis: Job<Figures>,
+    /// It starts when the analysis has ended.
+    pub memory: Option<Job<Board>>,
     pub camera: Camera,
     pub focus: Focus,
     pub chart: Chart,
@@ -86,6 +78,7 @@ impl Trace {
             crew: crew.clone(),
             origin: reading.origin,
             analysis: reading.analysis,
+            memory: None,
             camera: Camera::new(&index.time),
             focus: Focus::default(),
             chart: Chart::default(),
@@ -110,10 +103,21 @@ impl Trace {
         self.search_for_text();
     }
 
+    pub fn map_memory_when_analysed(&mut self) {
+        if let Some(figures) = self.analysis.result().filter(|_| self.memory.is_none()) {
+            let (run, selection) = (self.run.clone(), self.origin.selection.clone());
+            self.memory = Some(self.crew.start(move |meter| {
+                meter.give_way();
+                meter.expect(run.bytes());
+                Ok(memory_map(&run, &selection, &figures.report, &mut |bytes| meter.advance(bytes))?)
+            }));
+        }
+    }
+
     pub fn board(&self, chart: Chart) -> Option<Arc<Board>> {
         match chart {
             Chart::Timeline => Some(self.index.board.clone()),
-            Chart::Memory => Some(self.analysis.result()?.memory.clone()),
+            Chart::Memory => self.memory.as_ref()?.result(),
         }
     }
 
@@ -127,7 +131,7 @@ impl Trace {
     /// Those of the selected range, or else of the whole run. Until they are there, progress is shown.
     pub fn figures(&mut self, ui: &mut egui::Ui) -> Option<Arc<Figures>> {
         let Some(range) = self.focus.range.clone() else {
-            return Some(crate::widgets::awaited(ui, "Analysing", &self.analysis)?.figures.clone());
+            return awaited(ui, "Analysing", &self.analysis);
         };
         let (run, selection) = (self.run.clone(), self.selection_of(&range));
         let job = self.range_figures.ask(range, || {
@@ -136,7 +140,7 @@ impl Trace {
                 Ok(Figures::of(analyse(&run, &selection, &mut |bytes| meter.advance(bytes))?))
             })
         });
-        crate::widgets::awaited(ui, "Analysing the range", job)
+        awaited(ui, "Analysing the range", job)
     }
 
     /// The chart on which the subject's slices are counted and stepped through.
@@ -185,14 +189,20 @@ impl Trace {
     /// Selects a finding, and goes to its first events and to its line.
     pub fn show_finding(&mut self, number: usize) {
         let Some(analysis) = self.analysis.result() else { return };
-        let finding = &analysis.figures.report.findings[number];
-        let wasted: Vec<_> =
-            analysis.memory.labels.iter().filter(|label| label.finding == Some(number)).collect();
+        let finding = &analysis.report.findings[number];
+        let memory = self.board(Chart::Memory).unwrap_or_default();
+        let wasted: Vec<_> = memory.labels.iter().filter(|label| label.finding == Some(number)).collect();
         self.set_subject(Topic::Finding(number), |chart, label| match chart {
             _ if wasted.is_empty() => label.is_of_finding(finding),
             Chart::Memory => label.finding == Some(number),
             Chart::Timeline => wasted.iter().any(|wasted| wasted.is_alike(label)),
         });
+        // One about the run as a whole has no slices, and nothing should fade for it.
+        if let Some(Subject { choices, .. }) = &mut self.focus.subject
+            && choices.iter().flatten().all(|choice| choice.is_empty())
+        {
+            *choices = [None, None];
+        }
         self.show_source_of(&finding.place);
         self.panels.tab = Tab::Source;
 

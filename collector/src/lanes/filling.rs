@@ -27,7 +27,11 @@ pub struct Filling<'a> {
     overview: &'a mut Overview,
     /// In the order in which they were needed.
     lanes: Vec<Lane>,
-    rows: FxHashMap<Row, Vec<u32>>,
+    /// Of each row, its lanes.
+    rows: Vec<Vec<u32>>,
+    row_numbers: FxHashMap<Row, usize>,
+    /// By the low bits of a label, the row that it was last on.
+    latest_rows: [Option<(Row, usize)>; 256],
     arrows: Arrows<RepeatN<SliceId>>,
     last: Option<SliceId>,
     gauges: Vec<(Row, Series)>,
@@ -43,7 +47,9 @@ impl<'a> Filling<'a> {
             step,
             overview,
             lanes: Vec::new(),
-            rows: FxHashMap::default(),
+            rows: Vec::new(),
+            row_numbers: FxHashMap::default(),
+            latest_rows: [None; 256],
             arrows: Arrows::default(),
             last: None,
             gauges: Vec::new(),
@@ -57,7 +63,14 @@ impl<'a> Filling<'a> {
     #[inline]
     fn place(&mut self, row: Row, time: Range<Nanos>, label: u32, amount: u64) -> SliceId {
         let slice = Slice { start: time.start - self.origin, end: time.end - self.origin, label, amount };
-        let numbers = self.rows.entry(row).or_default();
+        let latest = &mut self.latest_rows[usize::from(label as u8)];
+        let number = latest.filter(|(last, _)| *last == row).map(|(_, number)| number).unwrap_or_else(|| {
+            let number = *self.row_numbers.entry(row).or_insert(self.rows.len());
+            self.rows.resize_with(self.row_numbers.len(), Vec::new);
+            *latest = Some((row, number));
+            number
+        });
+        let numbers = &mut self.rows[number];
         let free = numbers.iter().copied().find(|lane| self.lanes[*lane as usize].end() <= slice.start);
         let lane = free.unwrap_or_else(|| {
             numbers.push(self.lanes.len() as u32);
@@ -79,7 +92,7 @@ impl<'a> Filling<'a> {
         let metric_rows: Vec<_> = self.metrics.iter().map(|(row, _)| *row).collect();
         let mut series: FxHashMap<_, _> = self.gauges.into_iter().chain(self.metrics).collect();
         let rows = self
-            .rows
+            .row_numbers
             .keys()
             .chain(series.keys())
             .flat_map(|row| std::iter::successors(Some(*row), |row| row.parent()));
@@ -96,7 +109,7 @@ impl<'a> Filling<'a> {
             let content = if let Some(mut series) = series.remove(&row) {
                 series.finish();
                 Content::Series(series)
-            } else if let Some(lanes) = self.rows.get(&row) {
+            } else if let Some(lanes) = self.row_numbers.get(&row).map(|number| &self.rows[*number]) {
                 for (level, &number) in lanes.iter().enumerate() {
                     moved_to[number as usize] = board.lanes.len() as u32;
                     let mut lane = std::mem::take(&mut self.lanes[number as usize]);

@@ -50,6 +50,8 @@ pub struct Lane {
     /// Each that occurs, once.
     pub(super) labels: Vec<(u32, Band)>,
     recent_variants: FxHashMap<(u32, u64), u32>,
+    /// By the low bits of a label. Most labels keep their amount, and need no hashing.
+    latest_variants: [u32; 32],
     end: Nanos,
     pub(super) pyramid: Pyramid<Crowd>,
     /// By position, the other end of each arrow. Its lane counts from `first_lane`.
@@ -112,14 +114,19 @@ impl Lane {
     /// The position of a slice with this start, which is likely one of the last.
     #[inline]
     pub(super) fn starting_at(&self, start: Nanos) -> Option<usize> {
-        let mut latest = (self.len().saturating_sub(2)..self.len()).rev();
+        let mut latest = (self.len().saturating_sub(8)..self.len()).rev();
         let at = latest.find(|at| self.starts.get(*at) <= start).unwrap_or_else(|| self.starts.before(start));
         (at < self.len() && self.starts.get(at) == start).then_some(at)
     }
 
     #[inline]
     fn variant(&mut self, key: (u32, u64)) -> u32 {
-        self.recent_variants.get(&key).copied().unwrap_or_else(|| self.add_variant(key))
+        let slot = key.0 as usize % self.latest_variants.len();
+        if self.variants.get(self.latest_variants[slot] as usize) != Some(&key) {
+            self.latest_variants[slot] =
+                self.recent_variants.get(&key).copied().unwrap_or_else(|| self.add_variant(key));
+        }
+        self.latest_variants[slot]
     }
 
     #[cold]

@@ -11,8 +11,8 @@ use crate::catalog::Catalog;
 use crate::export::rows::Row;
 use crate::export::slices::{Look, Looks, What};
 use crate::process::Process;
-use crate::report::Report;
 use crate::report::units::{bytes, count};
+use crate::report::{Finding, Report};
 use crate::run::Run;
 use crate::selection::{Selection, Sieve};
 use crate::symbols::Symbols;
@@ -26,15 +26,22 @@ use std::path::{Path, PathBuf};
 /// The most allocations of one variable that are drawn at once.
 const MOST_LEVELS: usize = 256;
 
-/// The report, and the memory map, whose wasted slices name the report's findings.
-pub fn analyse_and_map(
+/// The memory map, whose wasted slices name the findings of `report`. It takes an analysis of its own, which
+/// is slower than the report's.
+pub fn memory_map(
     run: &Run,
     selection: &Selection,
+    report: &Report,
     progress: &mut dyn FnMut(u64),
-) -> Result<(Report, Board), Error> {
+) -> Result<Board, Error> {
     let origin = selection.origin(run)?;
     let mut maps = Maps { origin, from: selection.from.unwrap_or_default(), all: Vec::new() };
-    let (report, findings) = analyse_with(run, selection, &mut maps, progress)?;
+    let (own, findings) = analyse_with(run, selection, &mut maps, progress)?;
+    // A run that is still going on may have ranked its findings anew.
+    let key = |finding: &Finding| (finding.kind, finding.variable.clone(), finding.place.clone());
+    let numbers: FxHashMap<_, _> = report.findings.iter().map(key).zip(0..).collect();
+    let renumbered: Vec<_> = own.findings.iter().map(|finding| numbers.get(&key(finding)).copied()).collect();
+    let findings: Vec<_> = findings.into_iter().map(|finding| renumbered[finding?]).collect();
 
     let (mut boards, mut symbols) = (Vec::new(), Symbols::default());
     for map in maps.all.into_iter().filter(|map| !map.variables.is_empty()) {
@@ -48,7 +55,7 @@ pub fn analyse_and_map(
     boards.sort_by_key(|(order, _)| *order);
     let mut whole = Board::default();
     boards.into_iter().for_each(|(_, board)| whole.append(board));
-    Ok((report, whole))
+    Ok(whole)
 }
 
 struct Maps {
@@ -92,8 +99,8 @@ struct Map {
     /// By device and address.
     lives: BTreeMap<(DeviceId, u64), Life>,
     looks: Looks,
-    /// By look, the lane that it was last put on.
-    last_lanes: Vec<u32>,
+    /// By look: the lane that it was last put on, and its label without a charge.
+    recent: Vec<Option<(u32, u32)>>,
     /// Where the slices of each site and variable are, for finding one that turns out to be wasted.
     lanes_of_clause: FxHashMap<Key, Vec<u32>>,
     /// A look, and the charge against its slices.
@@ -173,12 +180,17 @@ impl Map {
     #[inline]
     fn push(&mut self, lane: u32, look: Look, name: NameId, size: Bytes, time: std::ops::Range<Nanos>) {
         let number = self.looks.number(look);
-        self.last_lanes.resize(self.looks.all.len(), u32::MAX);
-        if std::mem::replace(&mut self.last_lanes[number as usize], lane) != lane {
-            let lanes = self.lanes_of_clause.entry((look.device, name, look.site)).or_default();
-            lanes.extend((!lanes.contains(&lane)).then_some(lane));
-        }
-        let label = self.label(number, None);
+        let label = match self.recent.get(number as usize) {
+            Some(Some((last, label))) if *last == lane => *label,
+            _ => {
+                let lanes = self.lanes_of_clause.entry((look.device, name, look.site)).or_default();
+                lanes.extend((!lanes.contains(&lane)).then_some(lane));
+                let label = self.label(number, None);
+                self.recent.resize(self.looks.all.len(), None);
+                self.recent[number as usize] = Some((lane, label));
+                label
+            }
+        };
         self.lanes[lane as usize].push(Slice { start: time.start, end: time.end, label, amount: size.0 });
     }
 

@@ -20,7 +20,7 @@ pub use crate::export::slices::{Description, Value};
 pub use board::{Board, Content, Track};
 pub use label::{Class, Label};
 pub use lane::{Lane, Slice, SliceId};
-pub use memory::analyse_and_map;
+pub use memory::memory_map;
 pub use overview::Overview;
 pub use questions::{Choice, Histogram, Matches, Total};
 pub use series::Series;

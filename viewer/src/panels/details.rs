@@ -45,8 +45,8 @@ pub fn fact_of((name, value): &(&str, Value)) -> (String, String) {
 /// The number and the kind of the finding that calls a slice wasted.
 pub fn finding_about(trace: &Trace, pick: Pick) -> Option<(usize, String)> {
     let (analysis, pick) = (trace.analysis.result()?, trace.on_chart(pick, Chart::Memory)?);
-    let number = analysis.memory.label(pick.slice).finding?;
-    Some((number, spaced(analysis.figures.report.findings[number].kind)))
+    let number = trace.board(Chart::Memory)?.label(pick.slice).finding?;
+    Some((number, spaced(analysis.report.findings[number].kind)))
 }
 
 pub fn show(ui: &mut Ui, trace: &mut Trace, pick: Pick) {

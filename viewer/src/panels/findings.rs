@@ -10,6 +10,7 @@ use egui::{Align, FontId, Frame, Layout, RichText, Sense, Ui, UiBuilder, WidgetI
 use offscope_collector::lanes::Class;
 use offscope_collector::report::units::{count, duration, share};
 use offscope_collector::report::{Finding, Report};
+use offscope_collector::symbols::Place;
 use offscope_trace::text::printable;
 use offscope_trace::units::Nanos;
 
@@ -29,7 +30,7 @@ pub fn show(ui: &mut Ui, trace: &mut Trace) {
         ui.take_available_width();
         return;
     };
-    let report = &analysis.figures.report;
+    let report = &analysis.report;
     let selected = if let Some(Topic::Finding(number)) = trace.focus.topic() { Some(*number) } else { None };
     let has_moved =
         selected.is_some_and(|number| std::mem::replace(&mut trace.panels.findings.open, number) != number);
@@ -124,14 +125,17 @@ fn card(ui: &mut Ui, finding: &Finding, is_open: bool, is_selected: bool) -> egu
                         ui.add(egui::Label::new(RichText::new(&title).size(14.5).strong()).truncate());
                     });
                 });
-                let subject = finding
-                    .variable
-                    .iter()
-                    .cloned()
-                    .chain([finding.place.to_string()])
-                    .collect::<Vec<_>>()
-                    .join("  ");
-                ui.label(line(ui, &subject, FontId::monospace(12.0), palette.accent, ui.available_width()));
+                let place = (finding.place != Place::default()).then(|| finding.place.to_string());
+                let subject = finding.variable.iter().cloned().chain(place).collect::<Vec<_>>().join("  ");
+                if !subject.is_empty() {
+                    ui.label(line(
+                        ui,
+                        &subject,
+                        FontId::monospace(12.0),
+                        palette.accent,
+                        ui.available_width(),
+                    ));
+                }
                 if is_open {
                     ui.add_space(3.0);
                     prose(ui, &as_sentence(&finding.summary), palette.text);

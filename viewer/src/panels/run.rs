@@ -40,7 +40,7 @@ pub fn show(ui: &mut Ui, trace: &mut Trace) {
     }
     if let Some(analysis) = trace.analysis.result() {
         caption(ui, "Run");
-        facts(ui, facts_of(&analysis.figures.report));
+        facts(ui, facts_of(&analysis.report));
     }
     ui.add_space(4.0);
     ui.weak("Click a slice, or drag on the ruler for a range's totals.");

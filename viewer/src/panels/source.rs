@@ -69,7 +69,7 @@ pub fn show(ui: &mut Ui, trace: &mut Trace) {
     }
     let most = costs.values().map(|cost| cost.time()).max().unwrap_or_default();
     let analysis = trace.analysis.result();
-    let findings = analysis.iter().flat_map(|analysis| &analysis.figures.report.findings);
+    let findings = analysis.iter().flat_map(|analysis| &analysis.report.findings);
     let with_findings: Vec<_> = findings
         .filter(|finding| finding.place.file.as_ref().is_some_and(is_this))
         .map(|finding| finding.place.line)

@@ -101,5 +101,5 @@ fn a_gpus_counters_are_tracks_and_stand_beside_their_kernel() {
     assert_eq!(screen.fact(metric), number(value.as_f64().unwrap()));
     screen.click("Filter tracks");
     screen.type_text(metric);
-    assert!(screen.part("Tracks").y_range().contains(screen.part(metric).center().y));
+    assert!(screen.all(metric).iter().any(|name| screen.part("Tracks").y_range().contains(name.center().y)));
 }

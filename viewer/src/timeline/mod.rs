@@ -74,7 +74,12 @@ pub fn show(ctx: &Context, trace: &mut Trace) {
                 ui.vertical_centered(|ui| {
                     if trace.chart == Chart::Timeline {
                         ui.weak("The trace has no events.");
-                    } else if awaited(ui, "Analysing", &trace.analysis).is_some() {
+                    } else if awaited(ui, "Analysing", &trace.analysis).is_some()
+                        && trace
+                            .memory
+                            .as_ref()
+                            .is_some_and(|job| awaited(ui, "Following each variable", job).is_some())
+                    {
                         ui.weak("Nothing was mapped, allocated or moved.");
                     }
                 });
@@ -110,7 +115,8 @@ fn legend(ui: &mut Ui, trace: &Trace) {
         .iter()
         .filter(|class| !matches!(class, Class::Warning | Class::Loop))
         .map(|class| Some(*class));
-    let has_waste = trace.analysis.result().is_some_and(|analysis| analysis.has_waste);
+    let has_waste =
+        trace.board(Chart::Memory).is_some_and(|map| map.labels.iter().any(|label| label.finding.is_some()));
     let entries: Vec<_> = has_waste
         .then_some(None)
         .into_iter()
