@@ -110,16 +110,16 @@ fn a_slow_trace_shows_progress_and_the_window_answers() {
 #[test]
 fn a_filter_opens_a_part() {
     let mut screen = Screen::empty();
-    let (from, to) = (Nanos(50_000_000), Nanos(150_000_000));
+    let (from, to) = (Nanos(150_000_000), Nanos(900_000_000));
     screen
         .harness
         .state_mut()
         .open(&steps(), Selection { from: Some(from), to: Some(to), ..Selection::default() });
     screen.settle();
-    assert_same(screen.view(), &(50e6..150e6));
+    assert_same(screen.view(), &(150e6..900e6));
     assert_eq!(
         screen.fact("Kernel runs"),
-        report(&steps(), &["--from=50ms".into(), "--to=150ms".into()])["totals"]["kernels"].to_string()
+        report(&steps(), &["--from=150ms".into(), "--to=900ms".into()])["totals"]["kernels"].to_string()
     );
 }
 

@@ -56,8 +56,8 @@ fn a_click_on_a_finding_zooms_to_its_events_and_shows_source_and_advice() {
     screen.assert_shows("3 slices");
     let current = screen.part(&format!("Line {}", line("smooth")));
     assert!(screen.after(current.with_max_x(current.left())).last().unwrap().ends_with("// smooth"));
-    // The first upload, which was needed, ends before 30 ms have gone by.
-    assert!(length(&screen.view()) < 0.8 * length(&whole) && screen.view().start > 1e6);
+    // The first upload, which was needed, comes before the first kernel.
+    assert!(length(&screen.view()) < 0.8 * length(&whole) && screen.view().start > 100e6);
 
     let view = screen.view();
     screen.press(&[Key::Enter]);
@@ -72,10 +72,10 @@ fn the_memory_map_has_lives_with_their_transfers_and_marks_the_wasted() {
     let (mut screen, palette) = (Screen::of(&steps()), Palette::for_theme(Theme::Dark));
     screen.click("Memory map");
     let (tracks, name) = (screen.part("Tracks"), screen.part("table[0:n]"));
-    assert_eq!(screen.after(screen.find("table[0:n]"))[0], "8.39 MB");
-    screen.click_at(egui::pos2(tracks.center().x, name.top() + 5.0), 1);
+    assert_eq!(screen.after(screen.find("table[0:n]"))[0], "524 kB");
+    screen.click_at(egui::pos2(tracks.left() + 0.45 * tracks.width(), name.top() + 5.0), 1);
     screen.assert_shows("table[0:n] on device 0");
-    assert!(nanos(&screen.fact("Duration")) > 30e6 && screen.fact("Bytes") == "8,388,608 (8.39 MB)");
+    assert!(nanos(&screen.fact("Duration")) >= 200e6 && screen.fact("Bytes") == "524,288 (524 kB)");
 
     screen.type_text("/table[0:n] to");
     screen.assert_shows("4 matches");

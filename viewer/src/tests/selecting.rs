@@ -20,7 +20,7 @@ fn hovering_tells_of_a_slice_and_of_a_counter() {
     screen.hover(slice);
     screen.assert_shows(&format!("{}  ·  steps.c:{}", time(&row["total_ns"]), line("check")));
     screen.hover(egui::pos2(slice.x, screen.find("Memory in use").center().y));
-    screen.assert_shows("Memory in use: 8.39 MB");
+    screen.assert_shows("Memory in use: 524 kB");
 }
 
 #[test]
@@ -28,7 +28,7 @@ fn a_click_shows_details_and_source_until_esc() {
     let mut screen = picked("check", 0);
     assert_eq!(screen.fact("Line"), line("check").to_string());
     assert!(screen.fact("Track").ends_with("Device 0: host plugin / Kernels"));
-    assert!(nanos(&screen.fact("Duration")) >= 60e6);
+    assert!(nanos(&screen.fact("Duration")) >= 400e6);
     screen.assert_shows("map(tofrom: field[0:n]) // check");
     screen.press(&[Key::Escape]);
     assert!(!screen.shows("Duration"));

@@ -1,20 +1,16 @@
-// steps [wait]: a few constructs that are long enough to be seen whole. `table` never changes, and is
-// sent in every step. With an argument, it stops half-way until its input ends.
-#include <omp.h>
+// steps [wait]: a few constructs that are long enough to be seen whole, however busy the machine. `table`
+// never changes, and is sent in every step. With an argument, it stops half-way until its input ends.
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-enum { N = 1 << 20, STEPS = 4 };
-
-static void spin(double seconds) {
-  for (double until = omp_get_wtime() + seconds; omp_get_wtime() < until;) {}
-}
+enum { N = 1 << 16, STEPS = 4 };
 
 static void smooth(double *field, const double *table, int n, int step) {
 #pragma omp target map(tofrom: field[0:n]) map(to: table[0:n]) // smooth
   {
     field[step] += table[step];
-    spin(0.03 + 0.01 * step);
+    usleep(200000 + 50000 * step);
   }
 }
 
@@ -22,7 +18,7 @@ static void check(double *field, int n) {
 #pragma omp target map(tofrom: field[0:n]) // check
   {
     field[n - 1] = field[0];
-    spin(0.06);
+    usleep(400000);
   }
 }
 
