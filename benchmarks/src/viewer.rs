@@ -90,7 +90,7 @@ fn row(case: &Case, name: &str) {
     };
     println!(
         "| {name} | {} | {} | {:.2} s | {:.2} s | {:.2} s | {:.2} GB | {:.1} ms | {:.1} ms |",
-        case.report(TRACE)["events"],
+        frames[0]["events"],
         frames[0]["tracks"],
         least(&windows, "timeline") / 1e9,
         least(&windows, "findings") / 1e9,

@@ -69,6 +69,9 @@ pub fn time_frames(mut app: App) -> Result<()> {
         index.board.tracks.iter().filter(|track| !matches!(track.content, Content::Group)).count()
     );
 
+    let figures = app.trace.as_ref().and_then(|trace| trace.analysis.result());
+    println!("events {}", figures.context("the analysis has ended")?.report.events);
+
     let (mut times, whole) = (Vec::new(), (index.time.end - index.time.start).0);
     for chart in [Chart::Timeline, Chart::Memory] {
         for length in std::iter::successors(Some(whole), |length| Some(length / 2).filter(|half| *half > 250))

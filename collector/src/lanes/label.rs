@@ -46,7 +46,7 @@ impl Class {
             What::Submit(_) => Self::Launch,
             What::Inside(Inside::Reduction(Step::Loop, _)) => Self::Loop,
             What::Inside(Inside::Reduction(Step::Combining, _) | Inside::Atomic { .. }) => Self::Atomic,
-            What::Wait | What::Inside(_) => Self::Wait,
+            What::Wait | What::Communication | What::Inside(_) => Self::Wait,
             What::Hashing => Self::Hashing,
             What::Startup(_) => Self::Startup,
             What::Unfinished => Self::Warning,

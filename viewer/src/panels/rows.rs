@@ -126,9 +126,12 @@ fn kernel_facts(ui: &mut Ui, kernel: &Kernel) {
         ),
     ]);
     facts(ui, launch);
-    if let Some(image) = &kernel.compiled {
+    let of_image =
+        kernel.compiled.iter().flat_map(|image| compiled::arguments(image, kernel.registers.is_some()));
+    let of_image: Vec<_> = of_image.flatten().map(|argument| fact_of(&argument)).collect();
+    if !of_image.is_empty() {
         caption(ui, "From the device image");
-        facts(ui, compiled::arguments(image, kernel.registers.is_some()).iter().flatten().map(fact_of));
+        facts(ui, of_image);
     }
     if !kernel.counters.is_empty() {
         caption(ui, &format!("Counters, of {} counted", count(kernel.counted_launches)));

@@ -7,6 +7,7 @@ use super::{h100, report, steps, time};
 use offscope_collector::report::units::number;
 use offscope_tests::case::{Case, TRACE, succeeded};
 use offscope_tests::compile::{Compiler, compile};
+use offscope_tests::doubles::on_nvidia;
 use offscope_tests::json::{row, rows};
 use serde_json::{Value, json};
 
@@ -79,14 +80,24 @@ fn a_reduction_shows_its_share_and_its_parts() {
 }
 
 #[test]
-fn a_kernel_has_its_images_facts_and_says_what_was_not_sampled() {
-    let mut screen = Screen::of(&steps());
+fn a_kernel_on_the_double_of_a_gpu_has_its_images_facts() {
+    let case = on_nvidia();
+    let program = case.build_as("program", Compiler::Llvm19ForNvidia, "gpu/offload.c", &[]);
+    succeeded(&mut case.tracing(&[], &[&program, "unchecked"]));
+    let (mut screen, report) = (Screen::of(&case.path(TRACE)), case.report(TRACE));
     open_tab(&mut screen, "Kernels");
-    screen.click("smooth");
+    screen.click("main");
+    screen.wheel(screen.part("Histogram").center(), egui::vec2(0.0, -4.0), egui::Modifiers::NONE);
+    assert_eq!(screen.fact("Arch"), "sm_90");
     assert_eq!(
-        screen.fact("Arch"),
-        report(&steps(), &[])["kernels"][0]["compiled"]["arch"].as_str().unwrap()
+        screen.fact("Mode"),
+        report["kernels"][0]["compiled"]["mode"].as_str().unwrap().replace('_', " ")
     );
+}
+
+#[test]
+fn a_run_without_samples_says_how_to_get_them() {
+    let mut screen = Screen::of(&steps());
     open_tab(&mut screen, "Atomics");
     screen.assert_shows("offscope run --atomics");
 }
