@@ -81,15 +81,21 @@ fn atomics(kernels: &[Kernel], limit: usize) -> String {
     section("Atomics", kernels.iter().filter_map(describe).collect(), limit)
 }
 
+impl Sharing {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Contended => "contended",
+            Self::FalselyShared => "falsely shared",
+            Self::Uncontended => "uncontended",
+            Self::Scattered => "scattered over too many cache lines to tell",
+            Self::NotEnoughSamples => "not enough samples",
+            Self::Reduction => "charged to the reduction",
+        }
+    }
+}
+
 fn atomic(atomic: &Atomic) -> String {
-    let verdict = match atomic.verdict {
-        Sharing::Contended => "contended",
-        Sharing::FalselyShared => "falsely shared",
-        Sharing::Uncontended => "uncontended",
-        Sharing::Scattered => "scattered over too many cache lines to tell",
-        Sharing::NotEnoughSamples => "not enough samples",
-        Sharing::Reduction => "charged to the reduction",
-    };
+    let verdict = atomic.verdict.words();
     let share = known(atomic.share, percent);
     if let Some((space, requests)) = atomic.space.zip(atomic.requests) {
         let load =
