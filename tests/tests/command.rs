@@ -169,6 +169,14 @@ fn a_gpu_trace_of_format_1_opens_whole() {
 }
 
 #[test]
+fn a_trace_of_format_2_opens_whole() {
+    let report = Case::default().report(checkout("tests/fixtures/format-2/waste").to_str().unwrap());
+    assert_eq!((&report["totals"]["kernels"], &report["complete"]), (&json!(10), &json!(true)));
+    row(&report, "findings", json!({"kind": "duplicate_transfer", "variable": "a", "count": 10}));
+    row(&report, "memory", json!({"variable": "a", "most_references": 2}));
+}
+
+#[test]
 fn doctor_traces_a_program_and_names_fixes() {
     let case = Case::default();
     let text = succeeded(&mut case.offscope(&["doctor"])).stdout;

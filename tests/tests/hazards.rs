@@ -113,6 +113,12 @@ fn short_threads_reuse_their_buffers() {
 }
 
 #[test]
+fn a_thread_with_a_small_stack_may_be_the_first_to_offload() {
+    let case = Case::default();
+    assert_offloaded(&case.trace(&[case.build("hazards/small_stack.c", &[])]), 20_000);
+}
+
+#[test]
 fn forked_workers_appear_once() {
     let case = Case::default();
     let report = case.trace(&[case.build("hazards/forks.c", &[])]);

@@ -33,18 +33,22 @@ const DIGEST_BYTES: usize = (Digest::BITS as usize + 1) / 8;
 /// The room that [`Encoder::encode`] needs. It may scribble on all of it.
 pub const MAX_EVENT_BYTES: usize = 128;
 
+/// Its large tables never lie on a stack, since a program's threads may have very small ones.
 pub struct Encoder {
-    shapes: [Shape; SLOTS + 1],
+    shapes: Box<[Shape; SLOTS + 1]>,
     /// By kind, site and name, the slot last filled: the likeliest base for a new shape.
     similar: [u8; 256],
-    digests: [u64; DIGESTS],
+    digests: Box<[u64; DIGESTS]>,
     end: u64,
     call: u64,
 }
 
 impl Default for Encoder {
     fn default() -> Self {
-        Self { shapes: [[0; WORDS]; SLOTS + 1], similar: [0; 256], digests: [0; DIGESTS], end: 0, call: 0 }
+        fn table<T: Clone, const N: usize>(item: T) -> Box<[T; N]> {
+            vec![item; N].try_into().unwrap_or_else(|_| unreachable!("the lengths are equal"))
+        }
+        Self { shapes: table([0; WORDS]), similar: [0; 256], digests: table(0), end: 0, call: 0 }
     }
 }
 

@@ -276,7 +276,8 @@ impl MapType {
     pub const EXPOSED: u16 = 1 << 12;
 
     /// On any operation: the data has a [`DeviceId::buffer_address`], and each use of it is a transfer
-    /// or a reference. A reference with `FROM` may write it, and an allocation with `TO` is read-only.
+    /// or a reference. A reference with `FROM` may write it, one with `ALWAYS` too does,
+    /// and an allocation with `TO` is read-only.
     pub const BUFFER: u16 = 1 << 15;
 
     #[inline(always)]

@@ -122,6 +122,7 @@ impl Found {
     }
 
     fn used(&self, writes: bool, is_untold: bool) -> Option<(Use, bool)> {
+        let writes = if writes { MapType::FROM | MapType::ALWAYS } else { 0 };
         self.allocation.map(|allocation| (Use { allocation, writes }, is_untold || !self.is_packed))
     }
 }

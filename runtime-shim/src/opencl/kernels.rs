@@ -7,6 +7,7 @@ use super::devices::Device;
 use super::memory::{Memory, Use};
 use super::tracker;
 use crate::recorder;
+use offscope_trace::event::MapType;
 use offscope_trace::event::{self, Extent, Geometry, Kind, Startup, Timing};
 use offscope_trace::units::NameId;
 use rustc_hash::FxHashMap;
@@ -82,12 +83,12 @@ impl Kernels {
                 .arguments
                 .iter()
                 .filter_map(|argument| match argument {
-                    Argument::Object(handle) => memory
-                        .objects
-                        .get(handle)
-                        .map(|object| Use { allocation: object.allocation, writes: !object.is_read_only }),
+                    Argument::Object(handle) => memory.objects.get(handle).map(|object| Use {
+                        allocation: object.allocation,
+                        writes: if object.is_read_only { 0 } else { MapType::FROM },
+                    }),
                     Argument::Pointer(address) => {
-                        memory.at(*address).map(|(allocation, _)| Use { allocation, writes: true })
+                        memory.at(*address).map(|(allocation, _)| Use { allocation, writes: MapType::FROM })
                     }
                     _ => None,
                 })

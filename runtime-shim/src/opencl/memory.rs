@@ -54,7 +54,8 @@ pub struct Image {
 #[derive(Clone, Copy)]
 pub struct Use {
     pub allocation: usize,
-    pub writes: bool,
+    /// [`MapType::FROM`] where it may write, with `ALWAYS` where it is meant to.
+    pub writes: u16,
 }
 
 #[derive(Default)]
@@ -157,7 +158,7 @@ impl Memory {
     pub fn finish_use(&mut self, writer: &mut Writer, used: Use, command: Call, end: Nanos, is_told: bool) {
         let allocation = &mut self.allocations[used.allocation];
         if is_told {
-            let map_type = MapType(MapType::BUFFER | if used.writes { MapType::FROM } else { 0 });
+            let map_type = MapType(MapType::BUFFER | used.writes);
             let mapping = Mapping { map_type, variable: NameId::NONE, ..allocation.mapping };
             let device = DeviceId::of_buffer(mapping.device_address);
             command.record(

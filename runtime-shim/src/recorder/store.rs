@@ -102,7 +102,7 @@ impl Store {
 
     pub fn append_event(&mut self, event: &Event) {
         let mut bytes = [0; MAX_EVENT_BYTES];
-        let length = Box::<Encoder>::default().encode(event, &mut bytes);
+        let length = Encoder::default().encode(event, &mut bytes);
         self.append_alone(Content::Events, &bytes[..length], (event.start, event.end()));
     }
 

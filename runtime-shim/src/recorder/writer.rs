@@ -22,7 +22,7 @@ pub struct Writer {
     clock: Clock,
     slot: OwnedSlot,
     last_call: u64,
-    encoder: Box<Encoder>,
+    encoder: Encoder,
 }
 
 impl Writer {
@@ -35,7 +35,7 @@ impl Writer {
             clock: *Clock::get(),
             slot: with_store(|store| store.new_slot(Content::Events)),
             last_call: WRITERS.fetch_add(1, Ordering::Relaxed) << CALL_BITS,
-            encoder: Box::default(),
+            encoder: Encoder::default(),
         }
     }
 
@@ -90,14 +90,14 @@ impl Writer {
             let (header, stored) = chunk::pack(&label, payload);
             with_store(|store| store.rotate(self.slot.view(), &label, &header, &stored));
         }
-        *self.encoder = Encoder::default();
+        self.encoder = Encoder::default();
     }
 }
 
 /// Measures what it takes to time and encode one event.
 pub(super) fn event_cost() -> Nanos {
     const EVENTS: u64 = 64;
-    let (clock, mut encoder) = (Clock::get(), Box::<Encoder>::default());
+    let (clock, mut encoder) = (Clock::get(), Encoder::default());
     let mut round = || {
         let began = clock.now();
         for call in 0..EVENTS {

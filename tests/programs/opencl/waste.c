@@ -64,6 +64,16 @@ static void resets(void) {
   clReleaseMemObject(counter);
 }
 
+static void restores(cl_mem total) {
+  cl_mem table = BUFFER(CL_MEM_READ_ONLY, NULL);
+  STEPS {
+    WRITE(table, CL_TRUE, y);
+    OK(clEnqueueFillBuffer(queue, table, &step, sizeof step, step * sizeof step, sizeof step, 0, NULL, NULL));
+    sum_into(total, table);
+  }
+  clReleaseMemObject(table);
+}
+
 static void releases_early(cl_mem total) {
   cl_event gate = clCreateUserEvent(context, NULL);
   cl_mem input = BUFFER(CL_MEM_READ_ONLY, NULL);
@@ -126,6 +136,7 @@ int main(void) {
   makes_anew(total);
   forgets(total, constant);
   resets();
+  restores(total);
   releases_early(total);
   fills_late(total);
   overwrites_on_host(total, constant);

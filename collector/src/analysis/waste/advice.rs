@@ -6,6 +6,7 @@ use crate::report::units::count;
 use offscope_trace::event::MapType;
 
 const RESET: &str = "that no kernel writes it and relies on this copy to reset it";
+const REFILLED: &str = "that no kernel, fill or other copy writes it and relies on this one to reset it";
 const WRITTEN: &str = "that no other input makes a kernel write it";
 const RESTORED: &str = "that the host does not rely on the copy to undo its own changes";
 const NEEDED: &str = "that no other input runs a kernel that uses it";
@@ -27,9 +28,10 @@ impl Case {
                 (self.map_in_place_of_private(), vec![])
             }
             Verdict::Reallocated if self.could_be_hoisted() => (self.allocate_once(), vec![]),
-            Verdict::Remapped | Verdict::Resent | Verdict::SentBack => {
-                (self.send_less(), vec![(self.is_in_doubt, RESET)])
-            }
+            Verdict::Remapped | Verdict::Resent | Verdict::SentBack => (
+                self.send_less(),
+                vec![(self.is_in_doubt, if means == Means::Call { REFILLED } else { RESET })],
+            ),
             Verdict::Returned | Verdict::Refetched => {
                 let fix = match self.one_way() {
                     Some(fix) => always_or(fix),

@@ -191,7 +191,9 @@ impl<'a> Model<'a> {
                 table.allocate(Operation { bytes, variable, ..operation }, event.call, allocation, ledger);
             }
             Kind::Free { address } => table.free(operation, *address, ledger),
-            Kind::Reference { bytes, mapping } => table.refer(operation.device, event.call, *bytes, mapping),
+            Kind::Reference { bytes, mapping } => {
+                table.refer(operation.device, event.call, *bytes, mapping, ledger)
+            }
             Kind::Kernel(kernel) => {
                 table.stir(event.end());
                 self.runs.launch(&operation, kernel, ledger);

@@ -203,13 +203,26 @@ impl Table {
     }
 
     #[inline]
-    pub fn refer(&mut self, device: DeviceId, call: CallId, bytes: Bytes, mapping: &Mapping) {
+    pub fn refer(
+        &mut self,
+        device: DeviceId,
+        call: CallId,
+        bytes: Bytes,
+        mapping: &Mapping,
+        ledger: &mut Ledger,
+    ) {
         let now = self.clock.tick();
         if bytes == Bytes(u64::MAX) {
             self.clock.unknown_kernel = now;
         } else if mapping.map_type.has(MapType::BUFFER) {
             let holder = self.holder(Address::of(device, mapping), 0);
-            if let Some(life) = holder.and_then(|number| self.blocks[number].life.as_mut()) {
+            if let Some(Block { life: Some(life), contents, .. }) =
+                holder.map(|number| &mut self.blocks[number])
+            {
+                if mapping.map_type.has(MapType::ALWAYS) {
+                    self.parts -= contents.parts();
+                    contents.forget(ledger);
+                }
                 life.used = (now, CallId::NONE);
                 life.is_constant &= !mapping.map_type.has(MapType::FROM);
             }
