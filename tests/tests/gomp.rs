@@ -404,3 +404,89 @@ fn doctor_traces_a_program_of_gcc() {
     has_line(doctor(&case), "ok  GCC OpenMP", "on the host");
     has_line(doctor(&case.with("PATH", "")), "no  GCC OpenMP", "apt-get install gcc");
 }
+
+#[test]
+fn a_constructor_may_wait_for_threads_that_offload() {
+    const WARM: &str = "gomp/warm.c";
+    let case = Case::default();
+    let opener = case.build_as("opener", Compiler::Plain, "gomp/opener.c", &[]);
+    for compiler in [Compiler::Gcc, Compiler::Llvm22] {
+        let library = case.build_as("warm.so", compiler, WARM, &LIBRARY);
+        row(&case.trace(&[&opener, &library]), "kernels", json!({"line": line(WARM, "worker"), "count": 1}));
+    }
+    // Where two libraries have the functions, the caller's other imports tell which it means.
+    let path = succeeded(&mut case.command(&["gcc", "-print-file-name=libgomp.so.1"])).stdout;
+    let mut copy = std::fs::read(path.trim()).unwrap();
+    let name = copy.windows(13).position(|bytes| bytes == b"libgomp.so.1\0").unwrap();
+    copy[name + 11] = b'9';
+    std::fs::write(case.path("libgomp.so.9"), copy).unwrap();
+    let library = case.build_as("warm.so", Compiler::Gcc, WARM, &LIBRARY);
+    assert_fell_back(&case.trace(&[&opener, "./libgomp.so.9", &library]), 2);
+}
+
+#[test]
+fn routines_that_are_tail_called_reach_libgomp_and_the_trace() {
+    const WRAPPERS: &str = "gomp/wrappers.c";
+    let flags = ["-shared", "-fPIC", "-DLIBRARY"];
+    let case = on_nvidia();
+    let library = case.build_as("libwrappers.so", Compiler::Gcc, WRAPPERS, &flags);
+    let report =
+        case.trace(&[case.build_as("opener", Compiler::Plain, "gomp/opener.c", &[]), library.clone()]);
+    row(&report, "memory", json!({"allocations": 1, "peak_bytes": 400}));
+    row(&report, "transfers", json!({"api": "omp_target_memcpy", "bytes": 400}));
+
+    // LLVM's runtime must not get the call.
+    let case = Case::default();
+    let report = case.trace_exactly(&[case.build(WRAPPERS, &[&library])]);
+    assert_eq!(report["totals"]["allocations"]["bytes"], 4);
+}
+
+#[test]
+fn routines_that_libgomp_lacks_work_on_the_device() {
+    const NEWER: &str = "gomp/newer.c";
+    let (host, gpu) = (Case::default(), on_nvidia());
+    let program = build(&host, NEWER, &[]);
+    for case in [&host, &gpu] {
+        succeeded(&mut case.tracing(&[], &[&program, "required"]));
+    }
+    let report = gpu.report(TRACE);
+    for (mark, direction, bytes) in [("fill", "to_device", 1000), ("copy", "from_device", 200)] {
+        row(&report, "transfers", json!({"line": line(NEWER, mark), "direction": direction, "bytes": bytes}));
+    }
+}
+
+const STOP: &str = "gomp/stop.f90";
+
+#[test]
+fn a_region_that_ends_the_program_is_recorded() {
+    let case = Case::default();
+    let (output, report) = case.compare(&[], &[build(&case, STOP, &[])]);
+    assert_eq!(output.status.code(), Some(3));
+    row(&report, "kernels", json!({"line": line(STOP, "last"), "host_fallbacks": 1}));
+}
+
+#[test]
+fn members_of_a_common_block_have_their_names() {
+    for level in ["-O0", "-O2"] {
+        let case = Case::default();
+        let (_, report) = case.compare(&[], &[build(&case, STOP, &[level])]);
+        assert_maps(
+            &report,
+            "host_maps",
+            STOP,
+            &[
+                ("data", "second", "to", 320),
+                ("last", "first", "tofrom", 120),
+                ("last", "store_", "implicit tofrom", 448),
+            ],
+        );
+    }
+}
+
+#[test]
+fn a_static_libgomp_runs_unharmed_and_unseen() {
+    let case = Case::default();
+    let archive = succeeded(&mut case.command(&["gcc", "-print-file-name=libgomp.a"])).stdout;
+    let report = case.trace(&[build(&case, "hazards/plain.c", &[archive.trim()]), "7".into()]);
+    assert_warns(&report, "the trace is empty");
+}

@@ -72,6 +72,11 @@ impl State {
         !self.calls.is_empty()
     }
 
+    /// Whether the innermost call works on the host.
+    pub fn is_on_host(&self) -> bool {
+        self.calls.last().is_some_and(|call| matches!(call.place, Place::Host))
+    }
+
     pub fn abandon_calls(&mut self) {
         self.calls.clear();
         self.regions.clear();

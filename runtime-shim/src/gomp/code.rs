@@ -149,6 +149,12 @@ impl Code {
         (address - start < size).then_some((name, address - start))
     }
 
+    /// Where the variable of a symbol lies in memory, and its size.
+    pub fn variable(&self, symbol: &str) -> Option<(usize, usize)> {
+        let &(start, size, _) = self.symbols.iter().find(|(.., name)| *name == symbol)?;
+        Some((self.module.base + start as usize, size as usize))
+    }
+
     /// Works on the compilation unit that holds some code.
     pub fn with_unit<R>(&self, address: usize, work: impl FnOnce(Unit) -> Option<R>) -> Option<R> {
         work(self.parsed(address)?.unit.unit_ref(&self.dwarf))

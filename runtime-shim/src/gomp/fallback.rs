@@ -5,9 +5,10 @@
 
 use super::abi::{Clauses, LITERAL};
 use super::calls;
-use super::sites::Site;
+use super::sites::{self, Site};
 use crate::thread;
 use offscope_trace::units::CallId;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// One execution of a region on the host.
 #[derive(Clone, Copy)]
@@ -45,6 +46,26 @@ pub fn wrap(
             })
         })
     });
+}
+
+/// A region may end the program, as with Fortran's `stop`, and then never returns to be recorded.
+#[cold]
+pub fn expect_exit() {
+    extern "C" fn exiting() {
+        // A forked child that has not offloaded must not start a trace here.
+        if sites::has_any() {
+            thread::with(|thread| {
+                while thread.gomp.is_on_host() {
+                    calls::close(thread);
+                }
+            });
+        }
+    }
+    static EXPECTED: AtomicBool = AtomicBool::new(false);
+    if !EXPECTED.swap(true, Relaxed) {
+        // SAFETY: the library is never unloaded.
+        unsafe { libc::atexit(exiting) };
+    }
 }
 
 unsafe extern "C" fn run(words: *const usize) {

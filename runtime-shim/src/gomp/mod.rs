@@ -16,6 +16,7 @@ mod constructs;
 mod deferred;
 mod fallback;
 mod maps;
+mod missing;
 mod namesakes;
 mod present;
 mod routines;
@@ -25,4 +26,5 @@ mod teams;
 mod variables;
 
 pub use calls::State;
+pub use missing::Older;
 pub use routines::enter as enter_routine;

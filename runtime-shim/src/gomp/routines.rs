@@ -1,4 +1,4 @@
-//! The `omp_target_*` routines, where the calling code was linked with libgomp's.
+//! The `omp_target_*` routines, where the calling code means libgomp's.
 
 use super::abi::{Clauses, Entry};
 use super::code::{self, Code};
@@ -6,34 +6,67 @@ use super::constructs::{self, Entered};
 use super::runtime;
 use super::sites::Origin;
 use crate::guard::guarded;
-use crate::os::modules::{self, Loaded};
+use crate::os::interpose;
+use crate::os::modules::{self, Loaded, exports};
 use std::ffi::CStr;
 
-/// Modules that have called a routine, the generation then, and whether they mean libgomp's.
-static CALLERS: boxcar::Vec<(Loaded, u32, bool)> = boxcar::Vec::new();
+/// A module that has led to a routine.
+struct Caller {
+    module: Loaded,
+    generation: u32,
+    /// The libgomp whose routines it was linked with.
+    library: Option<&'static CStr>,
+}
 
-/// `None` where the routine is another runtime's.
+static CALLERS: boxcar::Vec<Caller> = boxcar::Vec::new();
+
+/// `None` where the routine is another runtime's. Beside LLVM's, only code that was linked with libgomp means that.
 #[inline(always)]
-pub fn enter(symbol: &'static CStr, caller: usize) -> Option<Entered> {
-    let generation = code::generation();
-    let newest_first = (0..CALLERS.count()).rev().filter_map(|index| CALLERS.get(index));
-    let known = newest_first
-        .take_while(|(_, then, _)| *then == generation)
-        .find(|(module, ..)| module.contains(caller));
-    if !known
-        .map_or_else(|| guarded(|| learn(caller, generation)).flatten() == Some(true), |(.., uses)| *uses)
-    {
+pub fn enter(symbol: &'static CStr, caller: usize, has_llvm: bool) -> Option<Entered> {
+    if library(caller).is_none() && (has_llvm || function(symbol, caller).is_none()) {
         return None;
     }
     let origin = Origin { entry: Entry::Routine(symbol), nowait: false, caller, region: 0 };
     constructs::enter(origin, None, Clauses::default(), false)
 }
 
+/// The routine that a call means, if that is libgomp's.
 #[cold]
-fn learn(caller: usize, generation: u32) -> Option<bool> {
-    let module = modules::containing(caller)?;
-    let is_loaded = modules::all().iter().any(|module| module.is_named(runtime::LIBRARY));
-    let uses = is_loaded && Code::of(&module).routines_from.is_some();
-    CALLERS.push((module, generation, uses));
-    Some(uses)
+pub fn function(symbol: &CStr, caller: usize) -> Option<usize> {
+    let found = exports::of(symbol);
+    let mut in_libgomp = found.iter().filter(|export| export.module.is_named(runtime::LIBRARY)).peekable();
+    in_libgomp.peek()?;
+    if let Some(library) = library(caller) {
+        // The symbol's version keeps the loader from taking LLVM's routine of that name.
+        let linked = in_libgomp.find(|export| export.module.is_named(&library.to_string_lossy()));
+        return linked.and_then(|export| export.address).or_else(|| interpose::within(library, symbol));
+    }
+    interpose::original(symbol, caller, runtime::LIBRARY)
+        .filter(|address| in_libgomp.any(|export| export.module.contains(*address)))
+}
+
+/// After a tail call the return address lies in the caller's caller, whose instruction may tell whom it called.
+#[inline(always)]
+fn library(return_address: usize) -> Option<&'static CStr> {
+    let caller = know(return_address)?;
+    caller.library.or_else(|| know(caller.module.callee(return_address)?)?.library)
+}
+
+#[inline(always)]
+fn know(address: usize) -> Option<&'static Caller> {
+    let generation = code::generation();
+    let newest_first = (0..CALLERS.count()).rev().filter_map(|index| CALLERS.get(index));
+    newest_first
+        .take_while(|caller| caller.generation == generation)
+        .find(|caller| caller.module.contains(address))
+        .or_else(|| guarded(|| learn(address, generation))?)
+}
+
+#[cold]
+fn learn(address: usize, generation: u32) -> Option<&'static Caller> {
+    let module = modules::containing(address)?;
+    let may_link =
+        !modules::is_ours(address) && modules::all().iter().any(|module| module.is_named(runtime::LIBRARY));
+    let library = may_link.then(|| Code::of(&module).routines_from.as_deref()).flatten();
+    CALLERS.get(CALLERS.push(Caller { module, generation, library }))
 }

@@ -6,7 +6,6 @@ use crate::os::{interpose, modules};
 use crate::recorder;
 use offscope_trace::event::Startup;
 use offscope_trace::units::DeviceId;
-use std::ffi::CString;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 
 pub const LIBRARY: &str = "libgomp";
@@ -27,8 +26,7 @@ impl Runtime {
     /// first with the same names.
     pub fn holding(function: usize) -> Option<&'static Self> {
         let module = modules::containing(function)?;
-        let path = CString::new(module.name.clone().into_os_string().into_encoded_bytes()).ok()?;
-        let own = |name| interpose::within(&path, name).filter(|address| module.contains(*address));
+        let own = |name| interpose::defined_by(&module, name);
         let is_present = own(c"omp_target_is_present")?;
         if let Some((_, known)) = RUNTIMES.iter().find(|(_, known)| known.is_present == is_present) {
             return Some(known);

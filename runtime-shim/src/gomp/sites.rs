@@ -48,6 +48,10 @@ struct Identity(#[allow(dead_code)] u8);
 
 static PROCESS: PerProcess<Identity> = PerProcess::new();
 
+pub fn has_any() -> bool {
+    PROCESS.get().is_some()
+}
+
 impl Site {
     #[inline(always)]
     pub fn variable(&self, index: usize, clauses: Clauses) -> NameId {
@@ -93,7 +97,7 @@ impl Sites {
 fn find(origin: Origin, clauses: Clauses) -> Option<&'static Site> {
     let _unnoticed = Unnoticed::new();
     let (code, key) = (Code::of(&modules::containing(origin.caller)?), (origin, clauses.kinds.len()));
-    let function = function(origin.entry, origin.caller, code)?;
+    let function = function(origin.entry, origin.caller)?;
     // libgomp may have been unloaded with the code, and have come back elsewhere.
     if let Some(site) = lock(&code.sites).get(&key).filter(|site| site.function == function) {
         return Some(site);
@@ -103,10 +107,9 @@ fn find(origin: Origin, clauses: Clauses) -> Option<&'static Site> {
     Some(site)
 }
 
-fn function(entry: Entry, caller: usize, code: &Code) -> Option<usize> {
-    match (entry, &code.routines_from) {
-        // The symbol's version keeps the loader from taking LLVM's routine of that name.
-        (Entry::Routine(symbol), Some(library)) => interpose::within(library, symbol),
+fn function(entry: Entry, caller: usize) -> Option<usize> {
+    match entry {
+        Entry::Routine(symbol) => super::routines::function(symbol, caller),
         _ => interpose::original(entry.symbol(), caller, runtime::LIBRARY),
     }
 }
@@ -127,6 +130,9 @@ fn learn(origin: Origin, clauses: Clauses, code: &Code, function: usize) -> Opti
             frames: frames.clone(),
         })
     };
+    if entry == Entry::Region {
+        super::fallback::expect_exit();
+    }
     let is_watched = region != 0 && super::teams::watch(code, caller);
     let site = |entry, function, kernel, end, variables| {
         let process = PROCESS.get_or_init(|| Identity(0));
@@ -147,7 +153,7 @@ fn learn(origin: Origin, clauses: Clauses, code: &Code, function: usize) -> Opti
     let end = match entry {
         Entry::DataBegin => Some(site(
             Entry::DataEnd,
-            self::function(Entry::DataEnd, caller, code)?,
+            self::function(Entry::DataEnd, caller)?,
             NameId::NONE,
             None,
             Box::default(),

@@ -6,7 +6,8 @@ use super::constructs::{enter, leave};
 use super::pending::{self, Request};
 use super::sites::Origin;
 use super::{devices, libraries};
-use crate::{gomp, thread};
+use crate::gomp::{self, Older};
+use crate::thread;
 use offscope_trace::units::DeviceId;
 use std::ops::Range;
 
@@ -46,18 +47,21 @@ fn enter_routine(
 }
 
 macro_rules! routines {
-    ($($name:ident: $entry:ident($($argument:ident: $type:ty),*) -> $result:ty, else $alone:expr, later $later:expr;)*) => {$(
+    ($($name:ident: $entry:ident($($argument:ident: $type:ty),*) -> $result:ty, else $alone:expr, $(older $older:expr,)? later $later:expr;)*) => {$(
         interpose! {
             fn $name[caller]($($argument: $type),*) -> $result {
-                if let Some(entered) = gomp::enter_routine(Entry::$entry.symbol(), caller) {
+                if let Some(entered) = gomp::enter_routine(Entry::$entry.symbol(), caller, libraries::is_in_use()) {
                     // SAFETY: that is the prototype.
                     let result = unsafe { call_at!(entered.function, ($($argument: $type),*) -> $result) };
                     entered.leave();
                     return result;
                 }
-                // A program that probes for a runtime finds this function even where there is none. It
-                // then acts as OpenMP does with no device but the host.
-                let Some((function, opened)) = enter_routine(Entry::$entry, caller, || $later) else { return $alone };
+                let Some((function, opened)) = enter_routine(Entry::$entry, caller, || $later) else {
+                    // A program that probes for this function finds it even where libgomp lacks it, or there
+                    // is no runtime. With none, it acts as OpenMP does with no device but the host.
+                    $(if let Some(result) = Older::of(caller).map($older) { return result })?
+                    return $alone;
+                };
                 // SAFETY: that is the prototype.
                 let result = unsafe { call_at!(function, ($($argument: $type),*) -> $result) };
                 leave(opened, None);
@@ -73,15 +77,19 @@ routines! {
     omp_target_alloc: Alloc(bytes: usize, device: i32) -> usize, else host::allocate(bytes), later None;
     omp_target_free: Free(address: usize, device: i32) -> usize, else host::free(address), later None;
     omp_target_memset: Memset(to: usize, value: i32, bytes: usize, device: i32) -> usize,
-        else host::fill(to, value, bytes), later None;
+        else host::fill(to, value, bytes), older |gomp| gomp.fill(to, value, bytes, device), later None;
     omp_target_memset_async: MemsetAsync(to: usize, value: i32, bytes: usize, device: i32, depend_count: i32, depends: usize) -> usize,
-        else host::fill(to, value, bytes), later Some(Later { destination: (device, span(to, 0, bytes)), source: None, bytes });
+        else host::fill(to, value, bytes), older |gomp| gomp.after(depend_count).fill(to, value, bytes, device),
+        later Some(Later { destination: (device, span(to, 0, bytes)), source: None, bytes });
     omp_target_memcpy: Memcpy(to: usize, from: usize, bytes: usize, to_offset: usize, from_offset: usize, to_device: i32, from_device: i32) -> i32,
         else host::copy(span(to, to_offset, bytes), span(from, from_offset, bytes)), later None;
     omp_target_memcpy_async: MemcpyAsync(
         to: usize, from: usize, bytes: usize, to_offset: usize, from_offset: usize, to_device: i32, from_device: i32,
         depend_count: i32, depends: usize
-    ) -> i32, else host::copy(span(to, to_offset, bytes), span(from, from_offset, bytes)), later Some(Later {
+    ) -> i32, else host::copy(span(to, to_offset, bytes), span(from, from_offset, bytes)), older |gomp| {
+        let (to, from) = (to.wrapping_add(to_offset), from.wrapping_add(from_offset));
+        gomp.after(depend_count).copy((to, to_device), (from, from_device), bytes)
+    }, later Some(Later {
         destination: (to_device, span(to, to_offset, bytes)),
         source: Some((from_device, span(from, from_offset, bytes))),
         bytes,
@@ -93,7 +101,16 @@ routines! {
     omp_target_memcpy_rect_async: MemcpyRectAsync(
         to: usize, from: usize, element: usize, rank: i32, volume: Sizes, to_offsets: Sizes, from_offsets: Sizes,
         to_shape: Sizes, from_shape: Sizes, to_device: i32, from_device: i32, depend_count: i32, depends: usize
-    ) -> i32, else -1, later {
+    ) -> i32, else -1, older |gomp| {
+        let Some(entered) = gomp.after(depend_count).enter(Entry::MemcpyRect.symbol()) else { return -1 };
+        // SAFETY: that is the prototype.
+        let status = unsafe { call_at!(entered.function, (
+            to: usize, from: usize, element: usize, rank: i32, volume: Sizes, to_offsets: Sizes, from_offsets: Sizes,
+            to_shape: Sizes, from_shape: Sizes, to_device: i32, from_device: i32
+        ) -> i32) };
+        entered.leave();
+        status
+    }, later {
         // SAFETY: the program's arrays have an item for each dimension.
         let bytes_of = |sizes| unsafe { product(element, sizes, rank) }.filter(|_| to != 0 && from != 0);
         Some(Later {
@@ -106,14 +123,16 @@ routines! {
 
 interpose! {
     fn omp_get_mapped_ptr[caller](address: usize, device: i32) -> usize {
-        if let Some(entered) = gomp::enter_routine(Entry::MappedPointer.symbol(), caller) {
+        if let Some(entered) = gomp::enter_routine(Entry::MappedPointer.symbol(), caller, libraries::is_in_use()) {
             // SAFETY: that is the prototype.
             let result = unsafe { call_at!(entered.function, (address: usize, device: i32) -> usize) };
             thread::with(|thread| thread.gomp.expose(&mut thread.writer, DeviceId::libgomp(device.into()), address));
             entered.leave();
             return result;
         }
-        let Some((function, opened)) = enter_routine(Entry::MappedPointer, caller, || None) else { return address };
+        let Some((function, opened)) = enter_routine(Entry::MappedPointer, caller, || None) else {
+            return Older::of(caller).map_or(address, |gomp| gomp.mapped(address, device).unwrap_or(0));
+        };
         // SAFETY: that is the prototype.
         let result = unsafe { call_at!(function, (address: usize, device: i32) -> usize) };
         if opened {

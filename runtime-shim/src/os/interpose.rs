@@ -1,6 +1,7 @@
 //! Stands in for another library's function, and finds that function.
 
-use super::modules;
+use super::modules::{self, Loaded, exports};
+use once_cell::race::OnceBox;
 use std::ffi::{CStr, CString};
 use std::os::unix::fs::FileExt;
 
@@ -42,8 +43,39 @@ pub fn global(name: &CStr) -> Option<usize> {
 /// The definition of `name` that the code at `caller` would have got without us. Where the
 /// caller was loaded with `RTLD_LOCAL`, only its own dependencies have it. Failing that, it is
 /// sought in any library whose file name begins with `library`.
+///
+/// The loader is asked only where the modules' tables leave a doubt: it waits for any `dlopen` in
+/// progress, whose constructors may in turn be waiting for this thread.
 pub fn original(name: &CStr, caller: usize, library: &str) -> Option<usize> {
-    let from = |module: modules::Loaded| {
+    let mut found = exports::of(name);
+    found.retain(|export| !export.module.contains(original as *const () as usize));
+    let by_binding = || {
+        let targets = exports::bound_from(caller);
+        let mut used = found.iter().filter(|export| targets.iter().any(|at| export.module.contains(*at)));
+        used.next().filter(|_| used.next().is_none())
+    };
+    let certain = match found.as_slice() {
+        [] => return None,
+        [only] if only.module.is_named(library) => Some(only),
+        _ => next_from_start(&found).or_else(by_binding),
+    };
+    certain.and_then(|export| export.address).or_else(|| ask_loader(name, caller, library))
+}
+
+/// A module's own definition of `name`. This never waits for the loader.
+pub fn defined_by(module: &Loaded, name: &CStr) -> Option<usize> {
+    exports::of(name).into_iter().find(|export| export.module == *module)?.address
+}
+
+fn next_from_start(found: &[exports::Export]) -> Option<&exports::Export> {
+    static START: OnceBox<Option<(usize, usize)>> = OnceBox::new();
+    let (ours, count) =
+        (*START.get_or_init(|| Box::new(exports::start_with(original as *const () as usize))))?;
+    found.iter().find(|export| (ours + 1..count).contains(&export.position))
+}
+
+fn ask_loader(name: &CStr, caller: usize, library: &str) -> Option<usize> {
+    let from = |module: Loaded| {
         let path = CString::new(module.name.into_os_string().into_encoded_bytes()).ok()?;
         within(&path, name).filter(|address| !modules::is_ours(*address))
     };

@@ -3,6 +3,8 @@
 //! This uses `dl_iterate_phdr` alone. `dladdr` waits for any `dlopen` in progress, whose
 //! constructors may in turn be waiting for the calling thread.
 
+pub mod exports;
+
 use super::manners::Unnoticed;
 use object::NativeEndian;
 use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};

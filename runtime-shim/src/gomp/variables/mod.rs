@@ -47,7 +47,7 @@ pub fn name(code: &Code, caller: usize, region: usize, clauses: Clauses) -> Vec<
         let frame = Frame::of(caller, code).filter(|_| sought.iter().any(Option::is_some))?;
         // A location that the call destroys is said to hold until the call's last byte.
         let (mut variables, region) =
-            scopes::read(unit, &frame, code.linked(caller - 2), code.linked(region));
+            scopes::read(code, unit, &frame, code.linked(caller - 2), code.linked(region));
         recall_homes(&mut lock(&code.homes), &frame, &mut variables, &clauses);
         let pointers = pointers_in_order(unit, &variables, &region, &clauses).unwrap_or_default();
         let among = |sought: &Sought| {
@@ -161,7 +161,11 @@ impl Sought {
         };
         let by_address = || {
             first(self.own, &|variable| {
-                let points_here = || types::target(unit, variable) == Some(self.base.unwrap_or(address));
+                // A COMMON block begins where its first member does.
+                let points_here = || {
+                    types::target(unit, variable) == Some(self.base.unwrap_or(address))
+                        && types::layout(unit, variable.of_type).is_none_or(|(size, _)| self.bytes <= size)
+                };
                 types::path_to(unit, variable, address, self.bytes)
                     .or_else(|| points_here().then(|| variable.name.clone()))
             })

@@ -2,7 +2,7 @@
 
 use super::frame::Frame;
 use super::types;
-use crate::gomp::code::{Reader, Unit};
+use crate::gomp::code::{Code, Reader, Unit};
 use gimli::{AttributeValue, Operation, UnitOffset};
 
 pub type Entry<'a> = gimli::DebuggingInformationEntry<'a, 'a, Reader>;
@@ -65,8 +65,8 @@ impl Region {
 }
 
 /// The variables come innermost first. Both addresses are as the file counts them.
-pub fn read(unit: Unit, frame: &Frame, call: u64, region: u64) -> (Vec<Variable>, Region) {
-    let mut walk = Walk { unit, frame, call, region, variables: Vec::new(), used: Region::default() };
+pub fn read(code: &Code, unit: Unit, frame: &Frame, call: u64, region: u64) -> (Vec<Variable>, Region) {
+    let mut walk = Walk { code, unit, frame, call, region, variables: Vec::new(), used: Region::default() };
     if let Ok(mut tree) = unit.entries_tree(None) {
         tree.root().into_iter().for_each(|root| _ = walk.visit(root, Within::File, 0));
     }
@@ -86,6 +86,7 @@ enum Within {
 }
 
 struct Walk<'a> {
+    code: &'a Code,
     unit: Unit<'a>,
     frame: &'a Frame,
     call: u64,
@@ -108,9 +109,16 @@ impl Walk<'_> {
                 (
                     gimli::DW_TAG_subprogram | gimli::DW_TAG_inlined_subroutine | gimli::DW_TAG_lexical_block,
                     _,
-                ) if self.covers(entry, self.call) => Within::Caller,
+                ) if self.covers(entry, self.call) => {
+                    self.add_commons_of_origin(entry, depth + 1);
+                    Within::Caller
+                }
                 (gimli::DW_TAG_lexical_block, Within::Region { .. }) => within,
                 (gimli::DW_TAG_subprogram | gimli::DW_TAG_lexical_block, _) => Within::Other,
+                (gimli::DW_TAG_common_block, Within::File | Within::Caller) => {
+                    self.add_common(entry, within, depth);
+                    within
+                }
                 (gimli::DW_TAG_namespace | gimli::DW_TAG_module | gimli::DW_TAG_common_block, _) => within,
                 // The function of a lambda lies in its type.
                 (gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type, Within::Caller | Within::Other) => {
@@ -126,6 +134,43 @@ impl Walk<'_> {
     fn covers(&self, entry: &Entry, address: u64) -> bool {
         let Ok(mut ranges) = self.unit.die_ranges(entry) else { return false };
         std::iter::from_fn(|| ranges.next().ok()?).any(|range| (range.begin..range.end).contains(&address))
+    }
+
+    /// The copy of a procedure that was inlined or cloned does not repeat its COMMON blocks.
+    fn add_commons_of_origin(&mut self, copy: &Entry, depth: usize) -> Option<()> {
+        let origin = types::reference(copy.attr_value(gimli::DW_AT_abstract_origin).ok()??)?;
+        types::children(self.unit, origin, |child| {
+            if child.tag() == gimli::DW_TAG_common_block {
+                self.add_common(child, Within::Caller, depth + 1);
+            }
+            None
+        })
+    }
+
+    /// gfortran often gives the members of a COMMON block no locations. They lie in order, each aligned,
+    /// which is trusted only if it fills the block's symbol exactly.
+    fn add_common(&mut self, block: &Entry, within: Within, depth: usize) -> Option<()> {
+        let unit = self.unit;
+        let symbol = unit.attr_string(block.attr_value(gimli::DW_AT_linkage_name).ok()??).ok()?;
+        let (start, bytes) = self.code.variable(&symbol.to_string_lossy())?;
+        let (mut members, mut end) = (Vec::new(), 0usize);
+        let mut tree = unit.entries_tree(Some(block.offset())).ok()?;
+        let mut children = tree.root().ok()?.children();
+        while let Some(child) = children.next().ok()? {
+            let (entry, of_type) = (child.entry(), types::of(unit, child.entry())?);
+            let (size, alignment) = types::layout(unit, of_type)?;
+            let offset = end.checked_next_multiple_of(alignment)?;
+            end = offset.checked_add(size)?;
+            let variable = Variable {
+                entry: entry.offset().to_unit_section_offset(&unit),
+                name: types::name(unit, entry)?,
+                of_type,
+                location: Some(Location::Memory(start.checked_add(offset)?)),
+                is_global: within == Within::File,
+            };
+            members.push((depth, variable));
+        }
+        (end == bytes).then(|| self.variables.extend(members))
     }
 
     fn add(&mut self, entry: &Entry, within: Within, depth: usize) -> Option<()> {

@@ -24,7 +24,7 @@ fn attribute(unit: Unit, entry: &Entry, name: DwAt) -> Option<AttributeValue<Rea
     None
 }
 
-fn reference(value: AttributeValue<Reader>) -> Option<UnitOffset> {
+pub fn reference(value: AttributeValue<Reader>) -> Option<UnitOffset> {
     if let AttributeValue::UnitRef(offset) = value { Some(offset) } else { None }
 }
 
@@ -77,7 +77,7 @@ fn is_fortran(unit: Unit) -> bool {
     unit.name.is_some_and(|name| offscope_trace::names::is_fortran(&name.to_string_lossy()))
 }
 
-fn children<R>(unit: Unit, parent: UnitOffset, mut visit: impl FnMut(&Entry) -> Option<R>) -> Option<R> {
+pub fn children<R>(unit: Unit, parent: UnitOffset, mut visit: impl FnMut(&Entry) -> Option<R>) -> Option<R> {
     let mut tree = unit.entries_tree(Some(parent)).ok()?;
     let mut children = tree.root().ok()?.children();
     while let Some(child) = children.next().ok()? {
@@ -107,6 +107,22 @@ fn size(unit: Unit, of_type: UnitOffset, steps: usize) -> Option<usize> {
         None::<()>
     });
     bytes
+}
+
+/// The size and alignment of a number, a text, or an array of them.
+pub fn layout(unit: Unit, of_type: UnitOffset) -> Option<(usize, usize)> {
+    let mut element = unit.unit.entry(of_type).ok()?;
+    if element.tag() == gimli::DW_TAG_array_type {
+        element = unit.unit.entry(of(unit, &element)?).ok()?;
+    }
+    let bytes = number(&element, gimli::DW_AT_byte_size)?;
+    let alignment = match (element.tag(), element.attr_value(gimli::DW_AT_encoding).ok()?) {
+        (gimli::DW_TAG_string_type, _) => 1,
+        (gimli::DW_TAG_base_type, Some(AttributeValue::Encoding(gimli::DW_ATE_complex_float))) => bytes / 2,
+        (gimli::DW_TAG_base_type, _) => bytes,
+        _ => return None,
+    };
+    Some((size(unit, of_type, 0)?, alignment))
 }
 
 /// Where the array begins that a variable points to, describes, or is.
