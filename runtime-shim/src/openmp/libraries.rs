@@ -56,7 +56,7 @@ pub fn function(entry: Entry, caller: usize) -> Option<usize> {
     Some(next.load(Ordering::Relaxed)).filter(|address| *address != 0).or_else(|| {
         let _unnoticed = Unnoticed::new();
         let global =
-            interpose::next(entry.symbol()).inspect(|address| next.store(*address, Ordering::Relaxed));
+            interpose::permanent(entry.symbol()).inspect(|address| next.store(*address, Ordering::Relaxed));
         global.or_else(|| interpose::original(entry.symbol(), caller, RUNTIME))
     })
 }

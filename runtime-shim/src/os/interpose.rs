@@ -62,6 +62,11 @@ pub fn original(name: &CStr, caller: usize, library: &str) -> Option<usize> {
     certain.and_then(|export| export.address).or_else(|| ask_loader(name, caller, library))
 }
 
+/// As [`next`], among the libraries that were loaded at the start and stay. This never waits for the loader.
+pub fn permanent(name: &CStr) -> Option<usize> {
+    next_from_start(&exports::of(name))?.address
+}
+
 /// A module's own definition of `name`. This never waits for the loader.
 pub fn defined_by(module: &Loaded, name: &CStr) -> Option<usize> {
     exports::of(name).into_iter().find(|export| export.module == *module)?.address
