@@ -40,6 +40,7 @@ pub fn run() {
         let events = number(&case.report(TRACE)["events"]) / 1e6;
         println!("| {ranks} | {events:.1} million | {} | {} |", report(false), report(true));
     }
+    crate::viewer::time(jobs.map(|(ranks, case)| (format!("{ranks} ranks"), case)));
 }
 
 /// Records a job's ranks, as many at a time as there are processors.

@@ -85,6 +85,7 @@ fn time(ui: &mut Ui, report: &Report) {
         ("Allocation", time.allocation_ns, palette.class(Class::Allocation)),
         ("Waiting, device idle", Some(time.waiting_ns), palette.class(Class::Wait)),
         ("Rest of the runtime", Some(time.runtime_ns), palette.class(Class::Call)),
+        ("MPI, device idle", Some(time.mpi_ns), palette.class(Class::Wait)),
         ("Unfinished calls", Some(time.unfinished_ns), palette.class(Class::Warning)),
         ("offscope's hashing", Some(time.hashing_ns), palette.class(Class::Hashing)),
         ("Start-up", Some(time.startup_ns), palette.class(Class::Startup)),
