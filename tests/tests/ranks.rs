@@ -109,6 +109,7 @@ fn ranks_that_share_a_device_beside_an_idle_one_are_flagged() {
 fn ranks_that_died_or_are_missing_are_listed() {
     let report = launch(&Case::default(), &[], "killed", &[2]);
     assert_eq!((&report["ranks"]["died"], &report["ranks"]["missing"]), (&json!([1, 3]), &json!([2])));
+    assert_eq!(report["ranks"]["failed"], json!([0]));
     assert_warns(&report, "1 of the job's 4 ranks (2)");
     assert_eq!((&report["complete"], &report["totals"]["kernels"]), (&json!(false), &json!(10)));
 }

@@ -58,7 +58,13 @@ fn finish(mut summary: Summary, run: &Run, selection: &Selection) -> (Report, Ve
             Some((program, obstacle)) => {
                 summary.lose(Unseen::KernelsAndTransfers, format!("the trace is empty: {program} {obstacle}"))
             }
-            None => summary.lose(Unseen::Nothing, NO_OFFLOADING.into()),
+            None => match run.outcomes.iter().find_map(|outcome| outcome.job.traced.as_ref()) {
+                Some(list) => summary.lose(
+                    Unseen::Nothing,
+                    format!("the trace is empty: --ranks {list} names no rank that offloaded"),
+                ),
+                None => summary.lose(Unseen::Nothing, NO_OFFLOADING.into()),
+            },
         }
     }
     let missing = if filtered { Vec::new() } else { ranks::find_missing(&mut summary, run) };

@@ -49,7 +49,9 @@ pub fn find_missing(summary: &mut Summary, run: &Run) -> Vec<u32> {
         job.traced.as_deref().and_then(|list| list.parse::<Numbers>().ok()),
     );
     let traced = summary.processes.iter().filter_map(|process| process.rank);
-    let known: BTreeSet<_> = traced.chain(run.outcomes.iter().filter_map(|outcome| outcome.rank)).collect();
+    // A batch script has a rank too, but no size.
+    let of_ranks = run.outcomes.iter().filter(|outcome| outcome.job.ranks.is_some());
+    let known: BTreeSet<_> = traced.chain(of_ranks.filter_map(|outcome| outcome.rank)).collect();
     let is_missing =
         |rank: &u32| !known.contains(rank) && chosen.as_ref().is_none_or(|chosen| chosen.contains(*rank));
     let missing: Vec<_> = (0..size).filter(is_missing).collect();
@@ -59,7 +61,7 @@ pub fn find_missing(summary: &mut Summary, run: &Run) -> Vec<u32> {
         count(size.into()),
         runs_of(&missing)
     );
-    let launcher = run.outcomes.iter().find(|outcome| outcome.rank.is_none());
+    let launcher = run.outcomes.iter().find(|outcome| outcome.job.ranks.is_none());
     match launcher {
         _ if missing.is_empty() => {}
         Some(launcher) if launcher.status == Some(0) => summary.lose(
@@ -87,6 +89,13 @@ pub fn compare(processes: &[Process], job: Job, outcomes: &[Outcome], missing: V
         outcomes.iter().filter(|outcome| outcome.signal.is_some()).filter_map(|outcome| outcome.rank);
     let died = processes.iter().filter(|process| process.died).filter_map(|process| process.rank);
     let died: BTreeSet<_> = died.chain(killed).collect();
+    let failures = outcomes
+        .iter()
+        .filter(|outcome| outcome.job.ranks.is_some() && outcome.status.is_some_and(|status| status != 0));
+    let exits =
+        processes.iter().filter(|process| process.clean_exit && !process.ending.ends_with(" status 0"));
+    let failed: BTreeSet<_> =
+        failures.filter_map(|outcome| outcome.rank).chain(exits.filter_map(|process| process.rank)).collect();
     let spread = |part: &dyn Fn(&Time) -> Option<Nanos>| {
         let all: Option<Vec<_>> = times.iter().map(|(rank, time)| Some((*rank, part(time)?))).collect();
         Spread::of(all?.into_iter())
@@ -111,6 +120,7 @@ pub fn compare(processes: &[Process], job: Job, outcomes: &[Outcome], missing: V
         traced: times.len() as u32,
         missing,
         died: died.into_iter().collect(),
+        failed: failed.into_iter().collect(),
         stragglers,
         time,
     })

@@ -135,9 +135,12 @@ impl Summary {
         }
         if let Some(&(Range { start, end }, site)) = calls.first() {
             let api = catalog.sites.get(&site).map_or("a call", |site| &site.api);
-            let (place, time) = (symbols.place(catalog, site, None), report::units::duration(end - start));
+            // Without `offscope run` as its parent, no one saw when it died.
+            let time = process.outcome.map(|_| format!("had spent {}", report::units::duration(end - start)));
+            let (place, time) =
+                (symbols.place(catalog, site, None), time.filter(|_| end > start).unwrap_or("was".into()));
             let text = format!(
-                "when its trace stops, process {} had spent {time} in `{api}` at {place}, whose work is missing",
+                "when its trace stops, process {} {time} in `{api}` at {place}, whose work is missing",
                 catalog.process.pid
             );
             self.lose(Unseen::Nothing, text);

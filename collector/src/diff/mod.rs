@@ -131,6 +131,7 @@ impl<'a> Side<'a> {
             fallbacks > others || (fallbacks > 0 && Some(fallbacks) == report.totals.kernels);
         let doubts = [
             report.processes.is_empty().then(|| "nothing was traced".to_owned()),
+            (report.filtered && report.events == 0).then(|| "the filters leave nothing of it".to_owned()),
             cut_short(report, other),
             untimed.then(|| "some kernels or transfers were not timed".to_owned()),
             has_fallen_back
@@ -148,6 +149,9 @@ impl<'a> Side<'a> {
     }
 }
 
+/// Pauses that differ by less differ by chance.
+const LEAST_PAUSE: Nanos = Nanos(10_000_000);
+
 /// Why a trace may lack work that the other has.
 fn cut_short(report: &Report, other: &Report) -> Option<String> {
     let endings: BTreeSet<_> = other.processes.iter().map(|process| &process.ending).collect();
@@ -161,7 +165,14 @@ fn cut_short(report: &Report, other: &Report) -> Option<String> {
         .map(|process| format!("a process {}", process.ending))
         .or_else(|| (!report.complete).then(|| "the trace is incomplete".to_owned()))
         .or_else(|| {
-            report.paused_ns.filter(|_| other.paused_ns.is_none()).map(|_| "recording was paused".into())
+            // Like pauses are taken to hide like work.
+            let is_longer = |own: &Nanos| {
+                other.paused_ns.is_none_or(|others| own.0 > others.0 + others.0 / 4 + LEAST_PAUSE.0)
+            };
+            report
+                .paused_ns
+                .filter(is_longer)
+                .map(|_| "recording was paused for longer than in the other run".into())
         })
         .or_else(|| (missing(own) > missing(others)).then(|| "ranks are missing".to_owned()))
         .or_else(|| {

@@ -17,6 +17,8 @@ pub struct Ranks {
     pub traced: u32,
     pub missing: Vec<u32>,
     pub died: Vec<u32>,
+    /// Those that exited with a status other than 0.
+    pub failed: Vec<u32>,
     pub stragglers: Vec<Straggler>,
     pub time: BTreeMap<&'static str, Spread>,
 }
@@ -86,7 +88,11 @@ pub(super) fn text(report: &Report, limit: usize) -> String {
         text += &paragraph("Straggler: ", &line);
     }
     text += &more(ranks.stragglers.len(), limit);
-    for (lead, list) in [("Ranks that died: ", &ranks.died), ("Ranks that are missing: ", &ranks.missing)] {
+    for (lead, list) in [
+        ("Ranks that exited with an error: ", &ranks.failed),
+        ("Ranks that died: ", &ranks.died),
+        ("Ranks that are missing: ", &ranks.missing),
+    ] {
         text.extend((!list.is_empty()).then(|| paragraph(lead, &runs_of(list))));
     }
     text

@@ -189,16 +189,7 @@ impl Job {
 
 fn read_carefully(start: usize, length: usize, copy: &mut Vec<u8>) -> Option<&[u8]> {
     copy.resize(length, 0);
-    let [to, from] =
-        [copy.as_mut_ptr().cast(), start as *mut _].map(|iov_base| libc::iovec { iov_base, iov_len: length });
-    // SAFETY: the copy has that length, and the kernel checks the other range.
-    let read = unsafe {
-        let errno = *libc::__errno_location();
-        let read = libc::process_vm_readv(crate::os::thread_id() as i32, &to, 1, &from, 1, 0);
-        *libc::__errno_location() = errno;
-        read
-    };
-    (read == length as isize).then_some(copy)
+    crate::os::read_through_kernel(start, copy).ok().map(|()| &copy[..])
 }
 
 /// Those on which the calling thread may run, and so any thread that it starts.

@@ -12,14 +12,14 @@ macro_rules! trampoline {
     ($(#[$export:meta])? $name:ident, $($symbol:expr),*) => {{
         static FUNCTION: Function = Function {
             name: concat!("MPI_", stringify!($name)),
-            beneath: Beneath::new(concat!($($symbol,)* "\0"), &["libmpi"]),
+            beneath: Beneath::new(concat!($($symbol,)* "\0"), &["libmpi", ""]),
         };
         $(#[$export])?
         #[unsafe(naked)]
         unsafe extern "C" fn entry() {
             core::arch::naked_asm!(
                 ".cfi_startproc",
-                "movq xmm0, [rsp]",
+                "movq xmm0, rsp",
                 "lea r11, [rip + {}]",
                 "movq xmm1, r11",
                 "jmp {}",

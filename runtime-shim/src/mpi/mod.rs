@@ -12,7 +12,7 @@ use crate::clock::Clock;
 use crate::guard::{self, guarded};
 use crate::os::beneath::Beneath;
 use crate::ranges::{self, Happening};
-use crate::{recorder, thread};
+use crate::{os, recorder, thread};
 use offscope_trace::units::Nanos;
 use std::cell::Cell;
 
@@ -28,7 +28,23 @@ pub struct Function {
 /// The arguments past the sixth. Fortran's `MPI_Sendrecv` has 13, the most of all. For a function
 /// with fewer, the rest is some of its caller's frame.
 #[repr(C)]
-struct OnStack([std::mem::MaybeUninit<usize>; 8]);
+struct OnStack([u8; 64]);
+
+impl OnStack {
+    /// # Safety
+    /// `top` is where the call's return address lies.
+    unsafe fn above(top: usize) -> Self {
+        const PAGE: usize = 4096;
+        let (mut rest, start) = (Self([0; 64]), top + size_of::<usize>());
+        // A fiber's stack may end with the page, and then holds no argument past it.
+        let in_page = (PAGE - top % PAGE - size_of::<usize>()).min(rest.0.len());
+        let length =
+            if in_page < rest.0.len() && os::is_unreadable(start + in_page) { in_page } else { rest.0.len() };
+        // SAFETY: those bytes are of the caller's stack.
+        unsafe { std::ptr::copy_nonoverlapping(start as *const u8, rest.0.as_mut_ptr(), length) };
+        rest
+    }
+}
 
 thread_local! {
     /// One binding may be built on another, and a collective on sends and receives.
@@ -66,7 +82,7 @@ impl Drop for Timed {
     }
 }
 
-/// A trampoline has put the return address and the function in floating-point registers.
+/// A trampoline has put the stack pointer and the function in floating-point registers.
 #[allow(clippy::too_many_arguments)]
 unsafe extern "C-unwind" fn pass_on(
     a: usize,
@@ -75,14 +91,14 @@ unsafe extern "C-unwind" fn pass_on(
     d: usize,
     e: usize,
     f: usize,
-    rest: OnStack,
-    caller: f64,
+    top: f64,
     function: f64,
 ) -> usize {
     type Next = unsafe extern "C-unwind" fn(usize, usize, usize, usize, usize, usize, OnStack) -> usize;
-    // SAFETY: the trampoline passes its own static.
-    let (caller, function) =
-        (caller.to_bits() as usize, unsafe { &*(function.to_bits() as *const Function) });
+    let top = top.to_bits() as usize;
+    // SAFETY: the trampoline passes the top of the stack as the call left it, and its own static.
+    let (caller, rest, function) =
+        unsafe { (*(top as *const usize), OnStack::above(top), &*(function.to_bits() as *const Function)) };
     let Some(next) = function.beneath.find(caller) else { return NO_MPI };
     let _timed = Timed::begin(function, caller);
     // SAFETY: the function finds its arguments where the program put them, and ignores the others.

@@ -1,5 +1,5 @@
 // job MODE: each rank runs 5 kernels. With "straggler" rank 2 works longer, with "shared" all use device 0, and
-// with "killed" rank 1 dies and rank 3 dies before it offloads. MPI is optional.
+// with "killed" rank 0 fails, rank 1 dies and rank 3 dies before it offloads. MPI is optional.
 #include <omp.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -25,5 +25,5 @@ int main(int argc, char **argv) {
 #ifdef WITH_MPI
   MPI_Finalize();
 #endif
-  return steps != 5;
+  return steps != 5 || (is_killed && rank == 0);
 }
