@@ -104,6 +104,13 @@ impl Trace {
     }
 
     pub fn map_memory_when_analysed(&mut self) {
+        // A search that began before the map was there has not been through it.
+        if matches!(self.focus.topic(), Some(Topic::Search(_)))
+            && self.focus.choice(Chart::Memory).is_none()
+            && self.board(Chart::Memory).is_some()
+        {
+            self.search_for_text();
+        }
         if let Some(figures) = self.analysis.result().filter(|_| self.memory.is_none()) {
             let (run, selection) = (self.run.clone(), self.origin.selection.clone());
             self.memory = Some(self.crew.start(move |meter| {

@@ -239,6 +239,15 @@ fn memory(report: &Report) -> String {
     if report.memory.is_empty() { String::new() } else { table(2, rows) }
 }
 
+pub fn uncompared(report: &Report) -> Option<String> {
+    (report.uncompared_transfers > 0).then(|| {
+        format!(
+            "The contents of {} were not read, and may hide repeats.",
+            counted(report.uncompared_transfers, "transfer")
+        )
+    })
+}
+
 fn avoidable(report: &Report) -> String {
     let saving = report.avoidable_ns.filter(|time| time.0 > 0).map(|time| {
         format!(
@@ -247,13 +256,7 @@ fn avoidable(report: &Report) -> String {
             duration(report.time.wall_ns)
         )
     });
-    let gaps = (report.uncompared_transfers > 0).then(|| {
-        format!(
-            "The contents of {} were not read, and may hide repeats.",
-            counted(report.uncompared_transfers, "transfer")
-        )
-    });
-    saving.into_iter().chain(gaps).map(|line| paragraph("", &line)).collect()
+    saving.into_iter().chain(uncompared(report)).map(|line| paragraph("", &line)).collect()
 }
 
 fn processes(report: &Report, limit: usize) -> String {

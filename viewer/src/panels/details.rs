@@ -37,6 +37,7 @@ pub fn fact_of((name, value): &(&str, Value)) -> (String, String) {
         Value::Text(text) if matches!(*name, "direction" | "mode" | "occupancy_limit") => spaced(text),
         Value::Text(text) => text.clone(),
         Value::Whole(whole) => whole.to_string(),
+        Value::Real(share) if *name == "theoretical_occupancy" => format!("{:.1}%", 100.0 * share),
         Value::Real(real) => number(*real),
     };
     (sentence(&spaced(name)), value)

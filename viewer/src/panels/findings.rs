@@ -52,7 +52,14 @@ pub fn show(ui: &mut Ui, trace: &mut Trace) {
             let leads = report.findings.iter().all(|finding| finding.cost_ns <= Some(saving));
             wrapped(ui, if leads { text.size(15.0).strong() } else { text.weak() });
         } else if report.findings.is_empty() {
-            ui.weak("Nothing was found that is worth a change.");
+            ui.weak(match report {
+                Report { events: 0, .. } => "There are no events to judge.",
+                Report { complete: false, .. } => "Nothing was found in the part that was traced.",
+                _ => "Nothing was found that is worth a change.",
+            });
+        }
+        if let Some(text) = offscope_collector::report::text::uncompared(report) {
+            wrapped(ui, RichText::new(text).weak());
         }
         let list = &trace.panels.findings;
         let (listed, open) = (((list.further_pages + 1) * PAGE).max(list.open + 1), list.open);

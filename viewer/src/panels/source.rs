@@ -24,7 +24,7 @@ pub fn show(ui: &mut Ui, trace: &mut Trace) {
     ui.take_available_width();
     let Some(figures) = trace.figures(ui) else { return };
     let Some((file, line)) = trace.focus.line.clone().or_else(|| first_line(&figures)) else {
-        ui.weak("No place in the trace has a line. Compile with -g to see the source here.");
+        ui.weak("Click a slice to see its source. Only code that was compiled with -g has lines.");
         return;
     };
     let index = trace.index.clone();
