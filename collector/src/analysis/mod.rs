@@ -120,8 +120,8 @@ const NO_COUNTERS: &str = "no kernel has counters: they are read on CPUs and, ou
     kernels and launches chosen";
 
 const NO_OFFLOADING: &str = "the trace is empty: no process offloaded through OpenMP, OpenCL, CUDA or HIP. \
-    An OpenMP program must be built with -fopenmp (by clang, with -fopenmp-targets or --offload-arch too), and a wrapper \
-    that starts it must pass on LD_PRELOAD and the OFFSCOPE_ variables";
+    An OpenMP program must be built with -fopenmp (by clang, with -fopenmp-targets or --offload-arch too) and \
+    a shared runtime, and a wrapper that starts it must pass on LD_PRELOAD and the OFFSCOPE_ variables";
 
 const NO_DEBUG_INFORMATION: &str = "some code has no debug information. Counts and times are exact without it; \
     compiling with -g adds files, lines and the names of mapped variables, and does not slow the program";
