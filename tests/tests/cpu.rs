@@ -149,6 +149,10 @@ fn each_use_of_atomics_gets_its_line_variable_and_verdict() {
             json!({"line": line(ATOMICS, "phases"), "threads": 2, "verdict": "uncontended"}),
         );
         row(&all, "atomics", json!({"line": line(ATOMICS, "scattered"), "verdict": "scattered"}));
+        let chained = row(&all, "atomics", json!({"line": line(ATOMICS, "chained")}));
+        assert_ne!(chained["verdict"], "contended");
+        let scalar = row(&all, "atomics", json!({"line": line(ATOMICS, "scalar"), "variable": "total"}));
+        row(&scalar["cache_lines"][0], "words", json!({"element": null}));
         assert_eq!(findings(&report).len(), 6);
 
         let (none, brief) = (kernel(&report, ATOMICS, "none"), kernel(&report, ATOMICS, "brief"));
@@ -224,6 +228,7 @@ fn waits_for_locks_agree_with_the_programs_own_clock() {
         "locks",
         json!({"line": line(SOURCE, "own"), "threads": 2, "shared": false, "estimated": true}),
     );
+    row(&all, "locks", json!({"line": line(SOURCE, "interleaved"), "shared": false, "waited_ns": 0}));
     assert!(findings(&report).iter().all(|finding| finding["line"] != line(SOURCE, "own")));
     assert!(case.text().contains(&format!("locks.c:{}", line(SOURCE, "critical"))));
     let exact = "SELECT sum(dur) FROM slice WHERE category = 'lock' AND extract_arg(arg_set_id, 'debug.timing') GLOB 'summed*'";
@@ -282,6 +287,31 @@ fn reductions_are_timed_without_any_option() {
         assert_eq!(json!(Export::checked(&case, TRACE, &[]).number(&loops)), uneven["loop_ns"]);
         assert!(case.text().contains("imbalance"));
     }
+}
+
+#[test]
+fn a_reduction_is_not_blamed_for_other_time() {
+    const SOURCE: &str = "cpu/blameless.c";
+    let case = Case::default();
+    let blamed = |report: &Value| rows(report, "findings", json!({"kind": "costly_reduction"})).len();
+    let report = traced(&case, &["--atomics"], &case.build(SOURCE, &[]));
+    let all = gathered(&report, "reductions");
+    let at = |mark| row(&all, "reductions", json!({"line": line(SOURCE, mark)}));
+    assert_eq!(blamed(&report), 0, "{all:#}");
+    assert!(number(&at("around")["loop_ns"]) >= 20.0 * 5e6, "{all:#}");
+    assert!(number(&at("late")["late_ns"]) > 0.0 && case.text().contains("late threads"), "{all:#}");
+    let nowait = json!({"line": line(SOURCE, "nowait"), "barrier_ns": 0, "overhead_ns": null, "outweighs_work": false});
+    row(&all, "reductions", nowait);
+    let charged = format!(
+        "SELECT min(extract_arg(arg_set_id, 'debug.charged_to') IS 'reduction') FROM slice \
+         WHERE category = 'atomic' AND extract_arg(arg_set_id, 'debug.line') = {}",
+        line(SOURCE, "nowait")
+    );
+    assert_eq!(Export::checked(&case, TRACE, &[]).number(&charged), 1);
+
+    let case = Case::default();
+    let bare = traced(&case, &["--atomics"], &case.build(SOURCE, &["-g0"]));
+    assert_eq!(blamed(&bare), 0, "{:#}", gathered(&bare, "reductions"));
 }
 
 #[test]

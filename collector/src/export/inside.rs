@@ -3,7 +3,7 @@
 use super::slices::Value;
 use crate::analysis::threads::{Owner, Residents};
 use crate::catalog::Catalog;
-use crate::symbols::Place;
+use crate::symbols::{Place, base_name};
 use offscope_trace::event::{Event, Kind};
 use offscope_trace::threads::{Operation, Role, Sample};
 use offscope_trace::units::{NameId, Nanos, SiteId};
@@ -80,6 +80,15 @@ pub fn pieces(event: &Event) -> impl Iterator<Item = Piece> {
     pieces.into_iter().flatten()
 }
 
+/// The atomics of a `nowait` reduction are known only by their directive's line.
+fn is_reduction(place: &Place, catalog: &Catalog) -> bool {
+    let Some((file, line)) = place.file.as_ref().zip(place.line) else { return false };
+    let reductions = catalog.sites.values().filter(|site| site.api == "reduction");
+    reductions
+        .filter_map(|site| site.source.as_ref())
+        .any(|source| source.line == line && base_name(&source.file) == base_name(file))
+}
+
 impl Inside {
     /// An atomic with the variable that now lies at its address, and its offset there.
     pub fn located(self, residents: &Residents, address: u64) -> Option<(Self, u64)> {
@@ -116,7 +125,7 @@ impl Inside {
                 let variable = owner.and_then(|owner| owner.name(catalog));
                 add("operation", Some(operation.name()));
                 add("variable", variable.as_deref());
-                add("charged_to", of_reduction.then_some("reduction"));
+                add("charged_to", (of_reduction || is_reduction(place, catalog)).then_some("reduction"));
                 let on = variable.as_ref().map_or(String::new(), |variable| format!(" on {variable}"));
                 ("atomic", format!("atomic {}{on}", operation.name()), variable.map(|_| "offset"))
             }

@@ -100,7 +100,7 @@ pub struct Lock {
     pub count: u64,
     /// The most in one launch.
     pub threads: u64,
-    /// Whether several threads may have taken the same lock.
+    /// Whether threads found the lock held more than by chance, or several entered the `critical`.
     pub shared: bool,
     /// Summed over the threads. None where it was sampled, and too seldom.
     pub waited_ns: Option<Nanos>,
@@ -120,15 +120,15 @@ pub struct Reduction {
     pub loop_ns: Option<Nanos>,
     pub combining_ns: Option<Nanos>,
     pub barrier_ns: Option<Nanos>,
-    /// The part of that which neither the other threads' work nor the barrier itself explains: some
-    /// of them had no core.
-    pub starved_ns: Option<Nanos>,
+    /// The part of that which the other threads' work and combining do not explain: they were busy
+    /// before the loop, had to be woken or had no core.
+    pub late_ns: Option<Nanos>,
     /// By how much the slowest thread's loop is longer than the mean: 0.5 is half as long again.
     pub imbalance: Option<f64>,
     /// Of the kernel's time, in combining and in the barrier.
     pub share: Option<f64>,
     pub result: Result,
-    /// The combining, the barrier and the result together, without `starved_ns`.
+    /// The combining, the barrier and the result together, without `late_ns`.
     pub overhead_ns: Option<Nanos>,
     /// Whether that is more than the loop, or on a GPU than the kernel, in all and in a typical launch.
     pub outweighs_work: bool,

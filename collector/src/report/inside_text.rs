@@ -168,10 +168,14 @@ fn reductions(kernels: &[Kernel], limit: usize) -> String {
     });
     let heading = ["Reduction", "result", "count", "work", "combining", "barrier", "imbalance", "moving it"];
     let all = || kernels.iter().flat_map(|kernel| &kernel.inside.reductions);
-    let starved: Nanos = all().filter_map(|reduction| reduction.starved_ns).sum();
+    let late: Nanos = all().filter_map(|reduction| reduction.late_ns).sum();
     let barriers: Nanos = all().filter_map(|reduction| reduction.barrier_ns).sum();
-    let note = (2 * starved.0 > barriers.0).then(|| {
-        format!("  {} of the barriers went to waiting for threads that had no core.\n", duration(starved))
+    let note = (2 * late.0 > barriers.0).then(|| {
+        let why = "they were busy before the loop, asleep or without a core";
+        paragraph(
+            "  ",
+            &format!("{} of the barriers went to waiting for late threads: {why}.", duration(late)),
+        )
     });
     listed(2, &heading, rows.collect(), limit) + &note.unwrap_or_default()
 }

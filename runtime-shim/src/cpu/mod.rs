@@ -31,6 +31,7 @@ use offscope_trace::units::{CallId, DeviceId, NameId, Nanos, SiteId};
 use once_cell::race::OnceBool;
 use probe::Probe;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 /// Whether the user asked for `--atomics`.
@@ -68,6 +69,7 @@ pub struct Launch {
     /// None where this launch is not counted.
     plan: Option<&'static Plan>,
     gathered: Mutex<Gathered>,
+    has_unseen_order: AtomicBool,
 }
 
 struct Gathered {
@@ -78,6 +80,13 @@ struct Gathered {
 }
 
 impl Launch {
+    /// From now on, any of the threads' work may be ordered before any other, so no samples meet.
+    pub fn note_unseen_order(&self) {
+        if !self.has_unseen_order.load(Ordering::Relaxed) {
+            self.has_unseen_order.store(true, Ordering::Relaxed);
+        }
+    }
+
     /// Records the counters, with the kernel's own times.
     pub fn finish(self: &Arc<Self>, writer: &mut Writer, time: Range<Nanos>) {
         let lingering = std::mem::take(&mut lock(&self.gathered).lingering);
@@ -122,7 +131,8 @@ impl State {
         };
         let plan = abilities.plan.as_ref().filter(|plan| self.choices.counts(plan, identity.kernel));
         let gathered = Mutex::new(Gathered { sum: Some(Reading::default()), lingering: Vec::new() });
-        (plan.is_some() || abilities.can_sample).then(|| Arc::new(Launch { identity, plan, gathered }))
+        (plan.is_some() || abilities.can_sample)
+            .then(|| Arc::new(Launch { identity, plan, gathered, has_unseen_order: AtomicBool::new(false) }))
     }
 
     /// The calling thread takes up a launch, in place of any other. All that was done before

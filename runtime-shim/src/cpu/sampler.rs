@@ -15,6 +15,7 @@ use offscope_trace::threads::{Role, Sample};
 use offscope_trace::units::Nanos;
 use perf_event_open_sys::bindings;
 use std::io;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -77,11 +78,12 @@ impl Ring {
             (bindings::PERF_RECORD_LOST, [_, count, ..]) => recorder::lose(*count),
             (bindings::PERF_RECORD_SAMPLE, [time, _, registers @ ..]) => {
                 let Ok(registers) = registers.try_into().map(Registers) else { return };
-                let found = code::examine(&registers, stay.since);
+                let moment = (now - Nanos(clock.saturating_sub(*time))).max(stay.since);
+                let is_ordered = stay.launch.has_unseen_order.load(Ordering::Relaxed);
+                let found = code::examine(&registers, if is_ordered { moment } else { stay.since });
                 let role =
                     if found.is_runtime && stay.role == Role::Program { Role::Runtime } else { stay.role };
                 if !(stay.is_paused && found.is_runtime) {
-                    let moment = (now - Nanos(clock.saturating_sub(*time))).max(stay.since);
                     let sample = Sample { kernel: identity.kernel, role, atomic: found.atomic };
                     writer.record(&identity.event(thread, moment..moment, Kind::Sample(sample)));
                 }

@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #pragma omp declare target
-long hits[4];
+long hits[4], total;
 #pragma omp end declare target
 
 static void reuse_an_address(void) {
@@ -74,6 +74,16 @@ int main(void) {
 #pragma omp task
     FOR_SECONDS(0.15) __atomic_fetch_add(slots + 5, 1, __ATOMIC_RELAXED); // @task
   }
+
+#pragma omp target parallel map(tofrom: slots)
+#pragma omp single
+  for (int task = 0; task < 100; task++) {
+#pragma omp task depend(inout: slots)
+    FOR_SECONDS(0.001) __atomic_fetch_add(slots, 1, __ATOMIC_RELAXED); // @chained
+  }
+
+#pragma omp target
+  FOR_SECONDS(0.08) __atomic_fetch_add(&total, 1, __ATOMIC_RELAXED); // @scalar
 
 #pragma omp target parallel // @none
   FOR_SECONDS(0.04) __asm__ volatile("" ::"r"(i));

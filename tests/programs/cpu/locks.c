@@ -32,5 +32,17 @@ int main(void) {
       omp_unset_lock(own);
     }
   }
+  // Each thread has every other lock, so their addresses are interleaved.
+  omp_nest_lock_t many[64];
+#pragma omp target parallel map(alloc: many)
+  {
+    for (int i = THREAD; i < 64; i += 2) omp_init_nest_lock(many + i);
+    FOR_SECONDS(0.15) {
+      omp_nest_lock_t *own = many + i % 32 * 2 + THREAD;
+      omp_set_nest_lock(own); // @interleaved
+      if (omp_test_nest_lock(own) != 2) abort();
+      omp_unset_nest_lock(own), omp_unset_nest_lock(own);
+    }
+  }
   fprintf(fopen("waited", "w"), "[%.0f, %.0f]", 1e9 * waited[0], 1e9 * waited[1]);
 }

@@ -111,12 +111,15 @@ fn of_lock(lock: &Lock) -> Option<Finding> {
 
 fn of_reduction(kernel: &Kernel, reduction: &Reduction) -> Option<Finding> {
     let work = reduction.loop_ns.or(kernel.total_ns).filter(|_| reduction.outweighs_work)?;
-    let barrier = reduction.barrier_ns.unwrap_or_default() - reduction.starved_ns.unwrap_or_default();
+    let barrier = reduction.barrier_ns.unwrap_or_default() - reduction.late_ns.unwrap_or_default();
     let uneven = Nanos((reduction.imbalance.unwrap_or(0.0) * work.0 as f64) as u64).min(barrier);
     // Those who have done combining wait in the barrier for those who have not.
     let own = reduction.combining_ns.unwrap_or_default();
-    let others =
-        Nanos(own.0.saturating_mul(reduction.threads.unwrap_or(0).saturating_sub(1))).min(barrier - uneven);
+    let others = barrier - uneven;
+    let combining = match others {
+        Nanos(0) => "combining".to_owned(),
+        _ => format!("combining ({}) and waiting for the others to combine", duration(own)),
+    };
     let parts = [
         (
             reduction.result.total_ns()?,
@@ -126,19 +129,13 @@ fn of_reduction(kernel: &Kernel, reduction: &Reduction) -> Option<Finding> {
         ),
         (
             own + others,
-            "combining",
+            combining.as_str(),
             "Every thread merges its whole private copy. Reduce less data, or give each thread more work between reductions.",
         ),
         (
             uneven,
             "waiting for the slowest thread",
             "Unless some threads lacked a core, their shares of the loop are uneven. Try schedule(dynamic) or schedule(guided).",
-        ),
-        (
-            barrier - uneven - others,
-            "its barrier",
-            "The loop is too short for its threads. Give it more work, as by fusing reductions or by making an outer \
-             loop parallel instead, or use fewer threads.",
         ),
     ];
     let cost: Nanos = parts.iter().map(|(time, ..)| *time).sum();

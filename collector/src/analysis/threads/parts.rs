@@ -18,9 +18,6 @@ use std::collections::BTreeMap;
 /// The coarse clock that samples frequent waits ticks 20 to 200 times in this much of the threads' time.
 const ENOUGH_FOR_ESTIMATES: Nanos = Nanos(200_000_000);
 
-/// Waking threads and passing a barrier take no longer than this, on a machine that has cores for them.
-const LONGEST_BARRIER: Nanos = Nanos(100_000);
-
 /// One reduction, summed over the threads of a launch, or as their means over launches.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Times {
@@ -30,8 +27,8 @@ struct Times {
     slowest: Nanos,
     combining: Nanos,
     barrier: Nanos,
-    /// The part of the barrier that is spent waiting for threads which had no core.
-    starved: Nanos,
+    /// The part of the barrier that the other threads' work and combining do not explain.
+    late: Nanos,
     is_untimed: bool,
 }
 
@@ -53,19 +50,18 @@ impl Reductions {
         times.slowest += other.slowest;
         times.combining += other.combining;
         times.barrier += other.barrier;
-        times.starved += other.starved;
+        times.late += other.late;
         times.is_untimed |= other.is_untimed;
     }
 
     fn add_launch(&mut self, sums: Times) {
         let [work, combining, barrier] =
             [sums.work, sums.combining, sums.barrier].map(|sum| Nanos(sum.0 / sums.threads));
-        let unexplained = barrier - (sums.slowest - work) - sums.combining;
-        let is_starved = unexplained.0 > LONGEST_BARRIER.0.saturating_mul(sums.count.max(1));
-        let starved = if is_starved { unexplained } else { Nanos(0) };
-        self.add(&Times { work, combining, barrier, starved, ..sums });
+        // The rest depends on the machine's load and on code before the loop, and not on the reduction.
+        let late = barrier - (sums.slowest - work) - (sums.combining - combining);
+        self.add(&Times { work, combining, barrier, late, ..sums });
         self.work.add(work);
-        self.overhead.add(combining + barrier - starved);
+        self.overhead.add(combining + barrier - late);
     }
 
     fn merge(&mut self, other: &Self) {
@@ -76,20 +72,24 @@ impl Reductions {
     }
 
     fn describe(&self, place: &Place, kernel: &Kernel) -> Reduction {
-        let Times { count, threads, work, slowest, combining, barrier, starved, is_untimed } = self.times;
-        let Moved { variables, copies, allocation } = &self.moved;
+        let Times { count, threads, work, slowest, combining, barrier, late, is_untimed } = self.times;
+        let Moved { variables, copies, allocation, typical } = &self.moved;
         let result = inside::Result {
             variables: variables.iter().cloned().collect(),
             copies: Amount::new(true, copies.count, copies.bytes, copies.total_time()),
             allocation_ns: *allocation,
         };
         let (on_cpu, moving) = (threads > 0, result.total_ns());
-        let overhead = moving.map(|moving| moving + combining + barrier - starved);
+        // Without a line, the program's code after a `nowait` loop cannot be told from combining.
+        let is_doubtful = place.line.is_none()
+            && combining.0.saturating_mul(threads) > (work.0 / 2).max(moving.unwrap_or_default().0);
+        let is_untimed = is_untimed || is_doubtful;
+        let overhead = moving.filter(|_| !is_untimed).map(|moving| moving + combining + barrier - late);
         let (all_work, typical_work) =
             if on_cpu { (Some(work), self.work.quantile(0.5)) } else { (kernel.total_ns, kernel.median_ns) };
         // On a busy machine, a few launches in which a thread was kept waiting would tip the sums.
-        let typical_overhead = moving.map(|moving| {
-            Nanos(moving.0 / kernel.count.max(1)) + self.overhead.quantile(0.5).unwrap_or_default()
+        let typical_overhead = moving.map(|_| {
+            Nanos(typical.0 / kernel.count.max(1)) + self.overhead.quantile(0.5).unwrap_or_default()
         });
         let ratio = |part: Nanos, whole: Nanos| part.0 as f64 / whole.0.max(1) as f64;
         Reduction {
@@ -99,13 +99,13 @@ impl Reductions {
             loop_ns: on_cpu.then_some(work),
             combining_ns: (on_cpu && !is_untimed).then_some(combining),
             barrier_ns: on_cpu.then_some(barrier),
-            starved_ns: on_cpu.then_some(starved),
+            late_ns: on_cpu.then_some(late),
             imbalance: on_cpu.then(|| ratio(slowest - work, work)),
             share: kernel
                 .total_ns
                 .filter(|_| on_cpu && !is_untimed)
                 .map(|time| ratio(combining + barrier, time)),
-            overhead_ns: overhead.filter(|_| !is_untimed),
+            overhead_ns: overhead,
             outweighs_work: all_work.is_some() && overhead > all_work && typical_overhead > typical_work,
             result,
         }

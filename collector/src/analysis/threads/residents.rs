@@ -41,12 +41,12 @@ impl Residents {
     }
 
     /// The owner of an address, and its memory. `fixed` is a static variable and the offset in it, as
-    /// a sample has them: its end is not known.
+    /// a sample has them: its end is not known, so its memory stops at the address.
     pub fn find(&self, address: u64, fixed: (NameId, u32)) -> Option<(Owner, Range<u64>)> {
         if let (variable @ NameId(1..), offset) = fixed {
             return Some((
                 Owner { variable, site: SiteId::NONE },
-                address.wrapping_sub(offset.into())..u64::MAX,
+                address.wrapping_sub(offset.into())..address.saturating_add(1),
             ));
         }
         let (start, (end, owner)) = self.0.range(..=address).next_back()?;

@@ -3,6 +3,7 @@
 //! No runtime tells which variables are reduced. The directive does, where its source is at hand.
 //! Otherwise they are taken to be the small ones that the construct maps both ways.
 
+use crate::analysis::durations::Durations;
 use crate::analysis::tally::{KernelKey, Sum, Tally};
 use crate::catalog::Catalog;
 use crate::sources::{Sources, reduced};
@@ -21,6 +22,8 @@ pub struct Moved {
     pub variables: BTreeSet<String>,
     pub copies: Sum,
     pub allocation: Nanos,
+    /// Both together, had each operation taken its median time.
+    pub typical: Nanos,
 }
 
 impl Moved {
@@ -28,6 +31,7 @@ impl Moved {
         self.variables.extend(other.variables.iter().cloned());
         self.copies += other.copies;
         self.allocation += other.allocation;
+        self.typical += other.typical;
     }
 }
 
@@ -38,8 +42,35 @@ struct Data {
     is_small_and_returns: bool,
 }
 
-/// The copies, and the time of allocation.
-type Costs = FxHashMap<(DeviceId, Data), (Sum, Nanos)>;
+#[derive(Default)]
+struct Cost {
+    copies: Sum,
+    allocation: Nanos,
+    /// The count and times of each kind of operation.
+    operations: FxHashMap<&'static str, (u64, Durations)>,
+}
+
+impl Cost {
+    fn note(&mut self, operation: &'static str, time: Nanos) {
+        let (count, times) = self.operations.entry(operation).or_default();
+        *count += 1;
+        times.add(time);
+    }
+
+    fn add_allocation(&mut self, operation: &'static str, time: Nanos) {
+        self.allocation += time;
+        self.note(operation, time);
+    }
+
+    fn typical(&self) -> Nanos {
+        let typical = |(count, times): &(u64, Durations)| {
+            Nanos(times.quantile(0.5).unwrap_or_default().0.saturating_mul(*count))
+        };
+        self.operations.values().map(typical).sum()
+    }
+}
+
+type Costs = FxHashMap<(DeviceId, Data), Cost>;
 
 struct Directive {
     site: SiteId,
@@ -106,18 +137,18 @@ impl Results {
         match event.kind {
             Kind::Transfer(transfer) => {
                 let time = (transfer.timing != Timing::Unknown).then_some(event.duration);
-                let (copies, _) =
-                    moved.entry((event.device, data(transfer.mapping, transfer.bytes))).or_default();
-                *copies += Sum::one(transfer.bytes, time);
+                let cost = moved.entry((event.device, data(transfer.mapping, transfer.bytes))).or_default();
+                cost.copies += Sum::one(transfer.bytes, time);
+                cost.note(transfer.direction.name(), time.unwrap_or_default());
             }
             Kind::Allocation(allocation) => {
                 let data = data(allocation.mapping, allocation.bytes);
                 self.allocated.insert((event.device, allocation.mapping.device_address), data);
-                moved.entry((event.device, data)).or_default().1 += event.duration;
+                moved.entry((event.device, data)).or_default().add_allocation("allocate", event.duration);
             }
             Kind::Free { address } => {
                 if let Some(data) = self.allocated.remove(&(event.device, address)) {
-                    moved.entry((event.device, data)).or_default().1 += event.duration;
+                    moved.entry((event.device, data)).or_default().add_allocation("free", event.duration);
                 }
             }
             _ => {}
@@ -131,7 +162,7 @@ impl Results {
             directives.iter().map(|one| (one.site, one.place.clone(), Moved::default())).collect();
         let on_device =
             self.moved[&key.site].iter().filter(|((device, _), _)| catalog.device(*device) == key.device);
-        for ((_, data), (copies, allocation)) in on_device {
+        for ((_, data), cost) in on_device {
             let name = catalog.name(data.variable);
             let is_result_of = |directive: &Directive| match (&directive.reduced, name) {
                 _ if !data.has_clause => {
@@ -142,7 +173,12 @@ impl Results {
             };
             if let Some(at) = directives.iter().position(is_result_of) {
                 let variables = name.filter(|_| data.has_clause).map(str::to_owned).into_iter().collect();
-                all[at].2.merge(&Moved { variables, copies: *copies, allocation: *allocation });
+                all[at].2.merge(&Moved {
+                    variables,
+                    copies: cost.copies,
+                    allocation: cost.allocation,
+                    typical: cost.typical(),
+                });
             }
         }
         all

@@ -246,18 +246,20 @@ impl Sampled {
 }
 
 fn cache_lines(touches: &FxHashMap<Touch, u64>) -> Vec<CacheLine> {
-    let mut lines = BTreeMap::<i64, BTreeMap<(i64, u8, bool), Vec<ThreadSamples>>>::new();
-    for (&Touch { line, word, bytes, is_element, thread }, &samples) in touches {
+    let mut lines = BTreeMap::<i64, BTreeMap<(i64, u8), Vec<ThreadSamples>>>::new();
+    // Only its later elements tell that a static variable is an array.
+    let is_array = touches.keys().any(|touch| touch.is_element);
+    for (&Touch { line, word, bytes, thread, .. }, &samples) in touches {
         lines
             .entry(line)
             .or_default()
-            .entry((word, bytes, is_element))
+            .entry((word, bytes))
             .or_default()
             .push(ThreadSamples { thread, samples });
     }
-    let word = |((offset, bytes, is_element), mut threads): ((i64, u8, bool), Vec<ThreadSamples>)| {
+    let word = |((offset, bytes), mut threads): ((i64, u8), Vec<ThreadSamples>)| {
         threads.sort_by_key(|of| of.thread);
-        let element = (offset as u64).checked_div(bytes.into()).filter(|_| is_element);
+        let element = (offset as u64).checked_div(bytes.into()).filter(|_| is_array);
         Word { offset, bytes, element, samples: threads.iter().map(|of| of.samples).sum(), threads }
     };
     let line = |(offset, words): (i64, BTreeMap<_, _>)| {

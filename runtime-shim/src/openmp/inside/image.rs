@@ -56,9 +56,11 @@ hooks! {
     CriticalWithHint: c"__kmpc_critical_with_hint" => locks::critical_with_hint,
     SetLock: c"omp_set_lock" => locks::set_lock,
     SetNestLock: c"omp_set_nest_lock" => locks::set_nest_lock,
+    DependentTask: c"__kmpc_omp_task_with_deps" => regions::dependent_task,
 }
 
 static ORIGINALS: [AtomicUsize; Hook::ALL.len()] = [const { AtomicUsize::new(0) }; Hook::ALL.len()];
+static ATTEMPTS: [AtomicUsize; Hook::ALL.len()] = [const { AtomicUsize::new(0) }; Hook::ALL.len()];
 static PROBING: AtomicBool = AtomicBool::new(false);
 static HAS_TASKS: AtomicBool = AtomicBool::new(false);
 
@@ -81,6 +83,12 @@ pub fn may_reduce(kernel: &str) -> bool {
 #[inline(always)]
 pub fn original(hook: usize) -> usize {
     ORIGINALS[hook].load(Relaxed)
+}
+
+/// libomp's function that takes a hook's lock only if it is free.
+#[inline(always)]
+pub fn attempt(hook: Hook) -> usize {
+    ATTEMPTS[hook as usize].load(Relaxed)
 }
 
 /// Whether the user asked for counters or samples.
@@ -159,21 +167,33 @@ fn is_copy_of(module: &Loaded, elf: &Elf) -> bool {
 /// The entries of the image's table that are to be ours, whose originals this looks up.
 fn slots(copy: &Loaded, elf: &Elf) -> Result<Vec<(usize, Hook)>, &'static str> {
     let path = CString::new(copy.name.as_os_str().as_encoded_bytes()).unwrap_or_default();
-    let is_lock = |hook: &Hook| {
-        matches!(hook, Hook::Critical | Hook::CriticalWithHint | Hook::SetLock | Hook::SetNestLock)
+    let is_for_atomics = |hook: &Hook| {
+        matches!(
+            hook,
+            Hook::Critical | Hook::CriticalWithHint | Hook::SetLock | Hook::SetNestLock | Hook::DependentTask
+        )
     };
     let mut slots = Vec::new();
     for (entry, name) in imports::entries(copy, elf) {
         let hook = Hook::ALL.iter().find(|hook| name == hook.symbol().to_bytes());
-        let Some(&hook) = hook.filter(|hook| !is_lock(hook) || cpu::is_sampling()) else { continue };
+        let Some(&hook) = hook.filter(|hook| !is_for_atomics(hook) || cpu::is_sampling()) else { continue };
         // As the loader would find it. This also waits until the loader has done with the copy.
-        let found = interpose::global(hook.symbol()).or_else(|| interpose::within(&path, hook.symbol()));
-        let found = found.ok_or("libomp was not found")?;
+        let find = |symbol: &CStr| {
+            interpose::global(symbol)
+                .or_else(|| interpose::within(&path, symbol))
+                .ok_or("libomp was not found")
+        };
+        let found = find(hook.symbol())?;
         if ORIGINALS[hook as usize]
             .compare_exchange(0, found, Relaxed, Relaxed)
             .is_err_and(|known| known != found)
         {
             return Err("the program has two OpenMP runtimes");
+        }
+        match hook {
+            Hook::SetLock => ATTEMPTS[hook as usize].store(find(c"omp_test_lock")?, Relaxed),
+            Hook::SetNestLock => ATTEMPTS[hook as usize].store(find(c"omp_test_nest_lock")?, Relaxed),
+            _ => {}
         }
         slots.push((entry, hook));
     }

@@ -1,5 +1,8 @@
 //! Measures how long threads wait to enter `critical` sections and to take locks.
 //!
+//! A lock is tried first, because taking a free one takes time too, and that is no waiting. libomp
+//! has no such call for `critical`.
+//!
 //! Reading the clock twice can cost as much as a short section. So where a place is passed that
 //! often, Linux's coarse clock stands in: it is nearly free, and the ticks that fall into
 //! waits are a fair sample of them.
@@ -20,12 +23,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 /// A place is timed exactly unless its last so many passes came closer together than `RARE`.
 const PASSES: u32 = 64;
 const RARE: Nanos = Nanos(2_000);
+/// Threads that find a lock held less than once in so many passes meet by chance, and then wait
+/// for long only if its holder has lost its core.
+const BY_CHANCE: u64 = 1_000;
 
 with_caller! {
     fn critical[caller](location: *const Ident, thread: i32, lock: usize) {
         let function = image::original(Hook::Critical as usize);
         // SAFETY: that is the prototype.
-        wait(("critical", caller, location), lock, || unsafe { call_at!(function, (location: *const Ident, thread: i32, lock: usize) -> ()) });
+        wait(("critical", caller, location), lock, None, || unsafe { call_at!(function, (location: *const Ident, thread: i32, lock: usize) -> ()) });
     }
 }
 
@@ -33,7 +39,7 @@ with_caller! {
     fn critical_with_hint[caller](location: *const Ident, thread: i32, lock: usize, hint: u32) {
         let function = image::original(Hook::CriticalWithHint as usize);
         // SAFETY: that is the prototype.
-        wait(("critical", caller, location), lock, || unsafe { call_at!(function, (location: *const Ident, thread: i32, lock: usize, hint: u32) -> ()) });
+        wait(("critical", caller, location), lock, None, || unsafe { call_at!(function, (location: *const Ident, thread: i32, lock: usize, hint: u32) -> ()) });
     }
 }
 
@@ -41,7 +47,7 @@ with_caller! {
     fn set_lock[caller](lock: usize) {
         let function = image::original(Hook::SetLock as usize);
         // SAFETY: that is the prototype.
-        wait(("omp_set_lock", caller, std::ptr::null()), lock, || unsafe { call_at!(function, (lock: usize) -> ()) });
+        wait(("omp_set_lock", caller, std::ptr::null()), lock, Some(Hook::SetLock), || unsafe { call_at!(function, (lock: usize) -> ()) });
     }
 }
 
@@ -49,7 +55,7 @@ with_caller! {
     fn set_nest_lock[caller](lock: usize) {
         let function = image::original(Hook::SetNestLock as usize);
         // SAFETY: that is the prototype.
-        wait(("omp_set_nest_lock", caller, std::ptr::null()), lock, || unsafe { call_at!(function, (lock: usize) -> ()) });
+        wait(("omp_set_nest_lock", caller, std::ptr::null()), lock, Some(Hook::SetNestLock), || unsafe { call_at!(function, (lock: usize) -> ()) });
     }
 }
 
@@ -79,19 +85,27 @@ pub struct Places {
 }
 
 #[inline(always)]
-fn wait(origin: Origin, lock: usize, take: impl FnOnce()) {
+fn wait(origin: Origin, lock: usize, tried: Option<Hook>, take: impl FnOnce()) {
     let passed = thread::with(|Thread { writer, inside, .. }| {
         // A reduction that has no atomic form takes a lock of its own.
         inside.top().filter(|frame| !frame.progress.is_combining())?;
-        Some(inside.locks.pass(writer, origin, lock))
+        Some(inside.locks.pass(writer, origin, lock, tried.is_some()))
     });
     let Some((number, is_frequent)) = passed.flatten() else { return take() };
+    // SAFETY: that is the prototype of both routines, which return zero unless they took the lock.
+    if tried.is_some_and(|hook| unsafe { call_at!(image::attempt(hook), (lock: usize) -> i32) } != 0) {
+        return;
+    }
     let now = || if is_frequent { coarse_now() } else { Clock::get().now() };
     let start = now();
     take();
     let waited = now() - start;
-    if waited.0 > 0 {
-        thread::with(|thread| thread.inside.locks.all[number].part.waiting += waited);
+    if waited.0 > 0 || tried.is_some() {
+        thread::with(|thread| {
+            let part = &mut thread.inside.locks.all[number].part;
+            part.waiting += waited;
+            part.held = part.held.map(|held| held + 1);
+        });
     }
 }
 
@@ -103,13 +117,14 @@ fn coarse_now() -> Nanos {
 impl Places {
     /// Returns the place's number, and whether it is passed too often to time.
     #[inline(always)]
-    fn pass(&mut self, writer: &Writer, origin: Origin, lock: usize) -> (usize, bool) {
+    fn pass(&mut self, writer: &Writer, origin: Origin, lock: usize, is_tried: bool) -> (usize, bool) {
         if self.all.get(self.latest).is_none_or(|place| place.key != (origin.1, origin.2)) {
             self.latest = self.number(writer, origin);
         }
         let Place { part, is_frequent, passes, .. } = &mut self.all[self.latest];
         if part.count == 0 {
             part.locks = lock..lock + 1;
+            part.held = is_tried.then_some(0);
             self.used.push(self.latest);
         }
         part.count += 1;
@@ -162,9 +177,10 @@ impl State {
     }
 }
 
-/// The parts whose locks lie among those of another thread, at any place.
+/// The parts that found their locks held, and those whose `critical` another thread entered, at any place.
 pub fn shared(parts: &FxHashMap<Key, Part>) -> FxHashSet<Key> {
-    let mut with_locks: Vec<_> = parts.iter().filter(|(_, part)| !part.locks.is_empty()).collect();
+    let mut with_locks: Vec<_> =
+        parts.iter().filter(|(_, part)| !part.locks.is_empty() && part.held.is_none()).collect();
     with_locks.sort_by_key(|(_, part)| part.locks.start);
     let mut end = 0;
     let overlapping = with_locks.chunk_by(|(_, before), (_, next)| {
@@ -172,5 +188,6 @@ pub fn shared(parts: &FxHashMap<Key, Part>) -> FxHashSet<Key> {
         next.locks.start < end
     });
     let of_several = overlapping.filter(|group| group.iter().any(|(key, _)| key.thread != group[0].0.thread));
-    of_several.flatten().map(|(key, _)| **key).collect()
+    let met = parts.iter().filter(|(_, part)| part.held.is_some_and(|held| held > part.count / BY_CHANCE));
+    of_several.flatten().copied().chain(met).map(|(key, _)| *key).collect()
 }

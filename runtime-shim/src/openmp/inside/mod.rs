@@ -71,6 +71,8 @@ struct Part {
     is_inexact: bool,
     /// The addresses among which the locks lie. Empty for a reduction.
     locks: Range<usize>,
+    /// The passes that found the lock held, where it can be tried.
+    held: Option<u64>,
 }
 
 impl Part {
@@ -78,6 +80,7 @@ impl Part {
         self.time = self.time.start.min(other.time.start)..self.time.end.max(other.time.end);
         self.locks = self.locks.start.min(other.locks.start)..self.locks.end.max(other.locks.end);
         self.count += other.count;
+        self.held = self.held.zip(other.held).map(|(own, other)| own + other);
         self.waiting += other.waiting;
         self.work += other.work;
         self.combining += other.combining;

@@ -49,6 +49,8 @@ struct Current {
 struct Directive {
     site: SiteId,
     owner: Owner,
+    /// Without a line, a kernel's reductions share one site.
+    has_line: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -194,7 +196,12 @@ pub unsafe extern "C" fn reduce<const BLOCKS: bool>(
         let Progress { since, latest_loop, nested, .. } = frame.progress;
         // SAFETY: the locations are the compiler's.
         let directive = unsafe { inside.directives.know(location, &frame.progress, BLOCKS, combiner) };
-        let start = latest_loop.filter(|_| directive.owner == Owner::Loop).map_or(since, |(_, start)| start);
+        let start = match (directive.owner, latest_loop) {
+            (Owner::Loop, Some((_, start))) => start,
+            // A region's work includes its loops that have reductions of their own.
+            (Owner::Region, _) if directive.has_line => frame.began,
+            _ => since,
+        };
         let nested = nested.filter(|(site, _)| *site == directive.site).map(|(_, time)| time);
         let (count, work) = (nested.is_none().into(), now - start - nested.unwrap_or_default());
         // Learning the directive is no part of the barrier.
@@ -220,6 +227,10 @@ pub unsafe extern "C" fn reduce<const BLOCKS: bool>(
         current.is_combining = method != 0;
         // No call ends the atomics of a `nowait` reduction, and the program's own code may follow them.
         if !BLOCKS && current.directive.owner != Owner::Region && matches!(method, 0 | WITH_ATOMICS) {
+            if method == WITH_ATOMICS {
+                // The call only chose the method, and passed no barrier.
+                current.part.waiting = Nanos(0);
+            }
             frame.end_reduction(writer);
             frame.note(writer, cpu, Role::Program, None);
         }
@@ -301,10 +312,11 @@ unsafe fn learn(
     };
     // Both levels of a combined construct get one site. Its frame tells where the source file lies.
     static SITES: PerProcess<Mutex<FxHashMap<Option<Source>, SiteId>>> = PerProcess::new();
-    let module = modules::containing(combiner).filter(|_| source.is_some());
+    let has_line = source.is_some();
+    let module = modules::containing(combiner).filter(|_| has_line);
     let site = *lock(SITES.get_or_init(Mutex::default)).entry(source.clone()).or_insert_with(|| {
         let frames = module.iter().map(|module| recorder::frame(module, combiner, false)).collect();
         recorder::site(Site { api: "reduction".into(), source, frames })
     });
-    Directive { site, owner }
+    Directive { site, owner, has_line }
 }

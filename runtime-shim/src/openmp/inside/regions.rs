@@ -135,6 +135,26 @@ fn join(Thread { writer, inside, cpu, .. }: &mut Thread, mut handed: Handed, for
     inside.spare.push(handed);
 }
 
+/// Submits a task that has a `depend` clause. It takes seven words.
+pub unsafe extern "C" fn dependent_task(
+    a: usize,
+    b: usize,
+    c: usize,
+    d: usize,
+    e: usize,
+    f: usize,
+    g: usize,
+) -> i32 {
+    thread::with(|thread| {
+        thread.inside.top()?.launch.as_ref().map(|Lent(launch)| launch.note_unseen_order())
+    });
+    let function = image::original(Hook::DependentTask as usize);
+    // SAFETY: the words are passed on as they came.
+    unsafe {
+        call_at!(function, (a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize) -> i32)
+    }
+}
+
 /// Calls `function(global_id, team_id, arguments...)`. It reads the first four whatever their count,
 /// which is safe on the stack of `fork_call`'s caller.
 #[unsafe(naked)]
