@@ -80,13 +80,13 @@ fn explain(ui: &mut Ui, row @ (kernel, reduction): (&Kernel, &Reduction)) {
         None => vec![("The kernel", kernel.total_ns, palette.class(Class::Kernel)), moving],
     };
     breakdown(ui, &parts, parts.iter().filter_map(|(_, time, _)| *time).sum());
-    let starved = reduction.starved_ns.filter(|time| time.0 > 0);
+    let late = reduction.late_ns.filter(|time| time.0 > 0);
     facts(
         ui,
         present([
             ("Threads", reduction.threads.map(|threads| threads.to_string())),
             ("Imbalance", reduction.imbalance.map(percent)),
-            ("Without a core", starved.map(|time| format!("{} of the barrier", duration(time)))),
+            ("For late threads", late.map(|time| format!("{} of the barrier", duration(time)))),
         ]),
     );
     if reduction.outweighs_work {
