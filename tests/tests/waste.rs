@@ -165,7 +165,7 @@ fn idle_time_has_causes_and_hashing_is_in_no_duration() {
     assert_eq!((&idle["transfers_ns"], &idle["hashing_ns"]), (&time["transfers_ns"], &time["hashing_ns"]));
     let overlaps = "SELECT count(*), count(t.id) FROM slice h LEFT JOIN slice t ON t.category = 'transfer' \
                     AND t.ts < h.ts + h.dur AND h.ts < t.ts + t.dur WHERE h.category = 'hashing'";
-    assert_eq!(Export::checked(&case, TRACE, &[]).rows(overlaps), ["12,0"]);
+    assert_eq!(Export::checked(&case, TRACE, &[]).rows(overlaps), ["6,0"]);
 }
 
 #[test]

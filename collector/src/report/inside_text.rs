@@ -15,8 +15,12 @@ pub fn percent(share: f64) -> String {
     format!("{:.0}%", 100.0 * share)
 }
 
-pub fn sections(kernels: &[Kernel], limit: usize) -> [String; 4] {
-    [counters(kernels, limit), atomics(kernels, limit), locks(kernels, limit), reductions(kernels, limit)]
+/// On a screen that findings crowd, reductions are listed only if one of them is a finding too.
+pub fn sections(kernels: &[Kernel], limit: usize, is_crowded: bool) -> [String; 4] {
+    let is_costly =
+        kernels.iter().flat_map(|kernel| &kernel.inside.reductions).any(|reduction| reduction.outweighs_work);
+    let reductions = if is_costly || !is_crowded { reductions(kernels, limit) } else { String::new() };
+    [counters(kernels, limit), atomics(kernels, limit), locks(kernels, limit), reductions]
 }
 
 fn section(title: &str, items: Vec<String>, limit: usize) -> String {

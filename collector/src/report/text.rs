@@ -31,7 +31,8 @@ pub fn render(report: &Report, all: bool) -> String {
             super::compiled::of_report(report, limit(OTHERS), all),
             counters(report, limit(OTHERS), all),
         ]);
-        sections.extend(super::inside_text::sections(&report.kernels, limit(OTHERS)));
+        let is_crowded = !all && report.findings.len() > FIXES;
+        sections.extend(super::inside_text::sections(&report.kernels, limit(OTHERS), is_crowded));
         sections.extend([
             // Findings name the transfers that matter most.
             transfers(report, limit(if report.findings.is_empty() { TRANSFERS } else { FIXES })),

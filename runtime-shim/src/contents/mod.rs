@@ -19,7 +19,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 /// From this many bytes on, hashing takes long enough to be an event.
 pub const TIMED_FROM: usize = 16 << 10;
 /// Each so many bytes pay for starting a thread.
-pub const SHARED_FROM: usize = 4 << 20;
+const SHARED_FROM: usize = 4 << 20;
 const MOST_HELPERS: usize = 7;
 const BLOCK: usize = 128 << 10;
 
@@ -64,7 +64,7 @@ impl Hasher {
     /// # Safety
     /// With direct access, the range is readable until the reading is finished or dropped.
     #[inline(never)]
-    pub unsafe fn begin(self, address: usize, bytes: usize, access: Access) -> Reading {
+    unsafe fn begin(self, address: usize, bytes: usize, access: Access) -> Reading {
         let process = if bytes >= SHARED_FROM { std::process::id() } else { 0 };
         let job =
             Arc::new(Job { hasher: self, address, bytes, access, process, progress: Progress::default() });
@@ -96,11 +96,11 @@ impl Hasher {
 }
 
 /// No thread touches the range once this has gone.
-pub struct Reading(Arc<Job>);
+struct Reading(Arc<Job>);
 
 impl Reading {
     /// Hashes what the other threads have left.
-    pub fn finish(self) -> Digest {
+    fn finish(self) -> Digest {
         let job = self.0.clone();
         job.work();
         drop(self);
@@ -120,7 +120,7 @@ impl Drop for Reading {
 }
 
 thread_local! {
-    /// A signal handler may call `exit` in the middle of a copy. That ends the thread's own variables
+    /// A signal handler may call `exit` in the middle of a reading. That ends the thread's own variables
     /// first, and then those that the range may belong to.
     static LATEST: Cell<Option<Reading>> = const { Cell::new(None) };
 }
@@ -171,6 +171,8 @@ impl Job {
             && let number = progress.taken.fetch_add(1, Ordering::SeqCst)
             && number < self.blocks()
         {
+            // From the end, which a copy has left in the caches.
+            let number = self.blocks() - 1 - number;
             let (start, length) = (self.address + number * BLOCK, BLOCK.min(self.bytes - number * BLOCK));
             let block = match self.access {
                 // SAFETY: `begin` was promised the range until the job is stopped.

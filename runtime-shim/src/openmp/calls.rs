@@ -4,7 +4,7 @@ use super::abi::{self, Arrays, map};
 use super::clauses::{Clause, Clauses};
 use super::sites::{Known, Sites};
 use super::{devices, ompt, pending};
-use crate::contents::{self, Access, Reading};
+use crate::contents::{self, Access};
 use crate::recorder::{self, Writer};
 use crate::scope::{Scope, Step};
 use offscope_trace::definition::Unseen;
@@ -41,7 +41,6 @@ pub struct Call {
     changed: usize,
     /// The runtime has written a pointer into data on the device.
     attached: bool,
-    reading: Option<Reading>,
     start: Nanos,
     kernel: NameId,
     launched: bool,
@@ -117,7 +116,6 @@ impl State {
     }
 
     pub fn abandon_calls(&mut self) {
-        self.calls.iter_mut().for_each(|call| call.reading = None);
         self.depth = 0;
     }
 
@@ -270,9 +268,6 @@ impl State {
         call.scope.mapping = Mapping { variable, map_type, host_address, device_address };
         (call.scope.step, call.scope.delegated) = (step, false);
         call.scope.direction = Some(operation.way().0);
-        if bytes >= contents::SHARED_FROM && step == Step::Copy {
-            call.begin_reading(writer, operation);
-        }
         call.operation_start = writer.now();
     }
 
@@ -414,28 +409,14 @@ impl Call {
         writer.record(&self.event(writer, now, now, Kind::Reference { bytes: Bytes(bytes), mapping }));
     }
 
-    /// A CPU device's memory can be read like the host's, so either way the source is hashed
-    /// while it is copied.
-    #[cold]
-    fn begin_reading(&mut self, writer: &mut Writer, operation: DataOperation) {
-        let DataOperation { action, source, destination, bytes } = operation;
-        let with_host = action == Action::Send || !devices::exists(destination.0);
-        if let Some(hasher) = writer.hasher.filter(|_| with_host && devices::is_cpu(self.scope.device)) {
-            let start = writer.now();
-            // SAFETY: the runtime is about to copy from this range, and the reading ends with the copy.
-            self.reading = Some(unsafe { hasher.begin(source.1, bytes, Access::Direct) });
-            self.record_rare(writer, start, writer.now(), Kind::Hashing);
-        }
-    }
-
     /// The digest of a copy that the runtime has just made or enqueued, and the bytes read for it.
+    /// Hashing beside the copy would slow it by a quarter. A CPU device's memory reads like the host's.
     #[inline(always)]
-    fn read(&mut self, writer: &Writer, operation: DataOperation, direction: Direction) -> (Digest, usize) {
+    fn read(&self, writer: &Writer, operation: DataOperation, direction: Direction) -> (Digest, usize) {
         let (address, bytes) = (operation.source.1, operation.bytes);
         let is_readable = direction == Direction::ToDevice
             || (direction == Direction::FromDevice && devices::is_cpu(self.scope.device));
         match writer.hasher {
-            _ if self.reading.is_some() => (self.reading.take().map_or(Digest::NONE, Reading::finish), bytes),
             // SAFETY: the runtime has read this range, or has handed it to a driver to read.
             Some(hasher) if is_readable => (unsafe { hasher.digest(address, bytes, self.access()) }, bytes),
             _ => (Digest::NONE, 0),
