@@ -64,7 +64,7 @@ impl Hasher {
     /// # Safety
     /// With direct access, the range is readable until the reading is finished or dropped.
     #[inline(never)]
-    unsafe fn begin(self, address: usize, bytes: usize, access: Access) -> Reading {
+    pub unsafe fn begin(self, address: usize, bytes: usize, access: Access) -> Reading {
         let process = if bytes >= SHARED_FROM { std::process::id() } else { 0 };
         let job =
             Arc::new(Job { hasher: self, address, bytes, access, process, progress: Progress::default() });
@@ -96,11 +96,11 @@ impl Hasher {
 }
 
 /// No thread touches the range once this has gone.
-struct Reading(Arc<Job>);
+pub struct Reading(Arc<Job>);
 
 impl Reading {
     /// Hashes what the other threads have left.
-    fn finish(self) -> Digest {
+    pub fn finish(self) -> Digest {
         let job = self.0.clone();
         job.work();
         drop(self);

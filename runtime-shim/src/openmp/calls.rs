@@ -4,7 +4,7 @@ use super::abi::{self, Arrays, map};
 use super::clauses::{Clause, Clauses};
 use super::sites::{Known, Sites};
 use super::{devices, ompt, pending};
-use crate::contents::{self, Access};
+use crate::contents::{self, Access, Reading};
 use crate::recorder::{self, Writer};
 use crate::scope::{Scope, Step};
 use offscope_trace::definition::Unseen;
@@ -13,6 +13,9 @@ use offscope_trace::event::{
     Startup, Timing, Transfer,
 };
 use offscope_trace::units::{Bytes, DeviceId, Digest, NameId, Nanos, SiteId};
+
+/// The C library gives fresh pages to every allocation of this size.
+const FRESH_FROM: usize = 32 << 20;
 
 /// What began a call, and so what will end it.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -41,6 +44,9 @@ pub struct Call {
     changed: usize,
     /// The runtime has written a pointer into data on the device.
     attached: bool,
+    /// The device address of its latest allocation.
+    allocated: usize,
+    reading: Option<Reading>,
     start: Nanos,
     kernel: NameId,
     launched: bool,
@@ -116,6 +122,7 @@ impl State {
     }
 
     pub fn abandon_calls(&mut self) {
+        self.calls.iter_mut().for_each(|call| call.reading = None);
         self.depth = 0;
     }
 
@@ -138,7 +145,7 @@ impl State {
         call.scope = Scope { call: writer.next_call(), site: known.site, step, ..Scope::default() };
         (call.opener, call.kernel, call.teams, call.threads, call.pack) = (opener, known.kernel, 0, 0, 0);
         (call.is_update, call.launched, call.loaded_image) = (false, false, false);
-        (call.hold, call.changed, call.attached) = (0, 0, false);
+        (call.hold, call.changed, call.attached, call.allocated) = (0, 0, false, 0);
         // SAFETY: as the caller promises.
         unsafe {
             call.clauses.reset(clauses.map(|(arrays, _)| arrays), clauses.map_or(0, |(_, count)| count))
@@ -268,6 +275,9 @@ impl State {
         call.scope.mapping = Mapping { variable, map_type, host_address, device_address };
         (call.scope.step, call.scope.delegated) = (step, false);
         call.scope.direction = Some(operation.way().0);
+        if bytes >= FRESH_FROM && action == Action::Send && destination.1 == call.allocated {
+            call.begin_reading(writer, operation);
+        }
         call.operation_start = writer.now();
     }
 
@@ -279,6 +289,7 @@ impl State {
         let start = call.operation_start;
         match operation.action {
             Action::Allocate => {
+                call.allocated = operation.destination.1;
                 let mapping = Mapping { device_address: operation.destination.1 as u64, ..mapping };
                 writer.record(&call.event(
                     writer,
@@ -409,14 +420,26 @@ impl Call {
         writer.record(&self.event(writer, now, now, Kind::Reference { bytes: Bytes(bytes), mapping }));
     }
 
+    /// A copy into a CPU device's fresh pages waits for their faults, so its source can be hashed
+    /// meanwhile. Any other copy would be slowed by a quarter.
+    #[cold]
+    fn begin_reading(&mut self, writer: &mut Writer, operation: DataOperation) {
+        if let Some(hasher) = writer.hasher.filter(|_| devices::is_cpu(self.scope.device)) {
+            let start = writer.now();
+            // SAFETY: the runtime is about to copy from this range, and the reading ends with the copy.
+            self.reading = Some(unsafe { hasher.begin(operation.source.1, operation.bytes, Access::Direct) });
+            self.record_rare(writer, start, writer.now(), Kind::Hashing);
+        }
+    }
+
     /// The digest of a copy that the runtime has just made or enqueued, and the bytes read for it.
-    /// Hashing beside the copy would slow it by a quarter. A CPU device's memory reads like the host's.
     #[inline(always)]
-    fn read(&self, writer: &Writer, operation: DataOperation, direction: Direction) -> (Digest, usize) {
+    fn read(&mut self, writer: &Writer, operation: DataOperation, direction: Direction) -> (Digest, usize) {
         let (address, bytes) = (operation.source.1, operation.bytes);
         let is_readable = direction == Direction::ToDevice
             || (direction == Direction::FromDevice && devices::is_cpu(self.scope.device));
         match writer.hasher {
+            _ if self.reading.is_some() => (self.reading.take().map_or(Digest::NONE, Reading::finish), bytes),
             // SAFETY: the runtime has read this range, or has handed it to a driver to read.
             Some(hasher) if is_readable => (unsafe { hasher.digest(address, bytes, self.access()) }, bytes),
             _ => (Digest::NONE, 0),
