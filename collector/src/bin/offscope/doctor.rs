@@ -1,7 +1,7 @@
 //! `offscope doctor`: tries each thing for real where it can, and names the fix where it fails.
 
 use crate::probe::Probe;
-use crate::{gcc, gpu, shim};
+use crate::{gcc, gpu, preload, shim};
 use anyhow::{Context, Result, bail, ensure};
 use cupti_sys::driver::Driver;
 use offscope_trace::text::printable;
@@ -18,7 +18,7 @@ pub fn print() -> Result<()> {
         let (mark, text) = result.map_or_else(|error| ("no", format!("{error:#}")), |text| ("ok", text));
         writeln!(out, "{mark}  {topic:<16}{}", printable(&text)).context("cannot write")
     };
-    line("shim", shim::find().map(|path| path.display().to_string()))?;
+    line("shim", shim::path().map(|path| path.display().to_string()))?;
 
     let compilers = compilers();
     if compilers.is_empty() {
@@ -63,7 +63,7 @@ fn compilers() -> Vec<PathBuf> {
     let names = std::iter::once("clang".to_owned()).chain((19..40).map(|version| format!("clang-{version}")));
     let mut seen = BTreeSet::new();
     names
-        .filter_map(|name| shim::on_path(name.as_ref()))
+        .filter_map(|name| preload::on_path(name.as_ref()))
         .filter(|path| seen.insert(path.canonicalize().ok()))
         .collect()
 }

@@ -1,11 +1,11 @@
 //! What `doctor` says of GCC's offloading.
 
+use crate::preload;
 use crate::probe::Probe;
-use crate::shim;
 use anyhow::{Context, Result, ensure};
 
 pub fn try_openmp() -> Result<String> {
-    let compiler = shim::on_path("gcc".as_ref()).context(
+    let compiler = preload::on_path("gcc".as_ref()).context(
         "no gcc is on PATH. Programs built elsewhere can still be traced. Fix: sudo apt-get install gcc",
     )?;
     let probe = Probe::new(&compiler)?;

@@ -13,6 +13,8 @@ mod gcc;
 mod gpu;
 mod inspect;
 mod interrupt;
+mod manual;
+mod preload;
 mod probe;
 mod progress;
 mod report;
@@ -20,6 +22,7 @@ mod rocm;
 mod run;
 mod shim;
 mod view;
+mod writers;
 
 use clap::{Parser, Subcommand};
 use offscope_trace::text::printable;
@@ -29,7 +32,7 @@ const FAILURE: i32 = 2;
 
 /// A profiler and tracer for offloaded code.
 #[derive(Parser)]
-#[command(name = "offscope", version)]
+#[command(name = "offscope", version, long_about = manual::DESCRIPTION, after_long_help = manual::NOTES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -51,6 +54,15 @@ enum Command {
     Inspect(inspect::Args),
     /// Tell what can be traced on this machine, and how to fix what cannot
     Doctor,
+    /// Print the path of liboffscope.so, for LD_PRELOAD
+    Shim,
+    /// Print a script that completes offscope's commands in a shell
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+    /// Write the man pages into a folder, such as ~/.local/share/man/man1
+    Manual { dir: std::path::PathBuf },
     #[command(name = doctor_opencl::PROBE, hide = true)]
     ProbeOpencl,
 }
@@ -67,6 +79,9 @@ extern "C" fn main() -> i32 {
         Command::Inspect(args) => inspect::print(&args).map(|()| 0),
         Command::ProbeOpencl => doctor_opencl::probe().map(|()| 0),
         Command::Doctor => doctor::print().map(|()| 0),
+        Command::Shim => shim::print().map(|()| 0),
+        Command::Completions { shell } => manual::completions(shell).map(|()| 0),
+        Command::Manual { dir } => manual::pages(&dir).map(|()| 0),
     };
     result.unwrap_or_else(|error| {
         say(&format!("{error:#}"));

@@ -1,7 +1,7 @@
 //! `offscope run`.
 
 use crate::child::{self, Child};
-use crate::{gpu, report, say, shim};
+use crate::{gpu, preload, report, say};
 use anyhow::{Context, Result, anyhow};
 use offscope_collector::report::text;
 use offscope_collector::{analysis, run::Run};
@@ -49,7 +49,7 @@ pub struct Args {
     #[arg(long, value_name = "LIST")]
     ranks: Option<Numbers>,
     /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND", value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
 }
 
@@ -58,7 +58,7 @@ pub fn run(args: Args) -> Result<i32> {
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]);
     choose_counters(&args, &mut command)?;
-    shim::inject(&mut command)?;
+    preload::inject(&mut command)?;
     if args.atomics {
         command.env(settings::ATOMICS, "1");
     }
@@ -116,7 +116,7 @@ pub fn run(args: Args) -> Result<i32> {
         rank: folder::rank(),
         job: Job { ranks: folder::job_size(), traced },
         counters: args.counters.is_some(),
-        obstacle: is_empty.then(|| shim::obstacle(&args.command[0])).flatten(),
+        obstacle: is_empty.then(|| preload::obstacle(&args.command[0])).flatten(),
         program,
     };
     // Whatever fails from here on, the status is the program's.

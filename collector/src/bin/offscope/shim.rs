@@ -1,110 +1,93 @@
-//! Gets `liboffscope.so` into a program.
+//! Finds `liboffscope.so`, at a path that the loader takes and that no other user can write.
 
-use anyhow::{Context, Result, ensure};
-use object::read::elf::{ElfFile64, ProgramHeader};
-use offscope_trace::settings;
-use std::ffi::{OsStr, OsString};
-use std::hash::BuildHasher;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use crate::writers::Writers;
+use anyhow::{Context, Result, anyhow, ensure};
+use nix::sys::statvfs::{FsFlags, statvfs};
+use std::io::Write;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::{env, fs, io};
+use std::{env, fs};
 
-const FILE: &str = "liboffscope.so";
+pub const FILE: &str = "liboffscope.so";
 
-/// The shim lies beside the command, or in the `lib` of its prefix.
-pub fn find() -> Result<PathBuf> {
+/// Empty where the shim is a file of its own.
+static CARRIED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/carried.so"));
+
+pub fn print() -> Result<()> {
+    let line = [path()?.as_os_str().as_encoded_bytes(), b"\n"].concat();
+    std::io::stdout().write_all(&line).context("cannot write")
+}
+
+pub fn path() -> Result<PathBuf> {
+    if !CARRIED.is_empty() {
+        return private_copy(CARRIED);
+    }
     let command = env::current_exe().context("cannot tell where offscope lies")?;
+    let installed = installed(&command)?;
+    let writers = Writers::of(&installed)?;
+    if is_plain(&installed) && writers.are_none().is_ok() {
+        return Ok(installed);
+    }
+    // The user has already trusted whoever could have replaced the command.
+    writers
+        .within(&Writers::of(&command)?)
+        .with_context(|| format!("{} is not loaded", installed.display()))?;
+    private_copy(&fs::read(&installed).with_context(|| format!("cannot read {}", installed.display()))?)
+}
+
+/// Beside the command, or in the `lib` of its prefix.
+fn installed(command: &Path) -> Result<PathBuf> {
     let in_prefix = command.ancestors().nth(2).map(|prefix| prefix.join("lib").join(FILE));
     let found = [command.with_file_name(FILE)].into_iter().chain(in_prefix).find(|path| path.is_file());
     found.with_context(|| {
         format!(
-            "{FILE} is not beside {}. Build both with `cargo build --release --workspace`",
+            "{FILE} is neither beside {} nor in ../lib. Install both, or build both with `cargo build --release --workspace`",
             command.display()
         )
     })
 }
 
-pub fn inject(command: &mut Command) -> Result<()> {
-    let shim = preloadable(find()?)?;
-    let appended = |name: &str, item: &OsStr| match env::var_os(name).filter(|old| !old.is_empty()) {
-        Some(old) => [old.as_os_str(), item].join(OsStr::new(":")),
-        None => item.to_owned(),
-    };
-    // The user's own libraries keep their place: an allocator or sanitizer must come first.
-    command.env("LD_PRELOAD", appended("LD_PRELOAD", shim.as_os_str()));
-    // A shared AddressSanitizer refuses to start behind any preloaded library.
-    command.env("ASAN_OPTIONS", appended("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref()));
-    for (what, variable) in [("CUDA", settings::CUDA_INJECTION), ("NVTX", settings::NVTX_INJECTION)] {
-        match env::var_os(variable).filter(|other| !other.is_empty() && !Path::new(other).ends_with(FILE)) {
-            Some(other) => crate::say(&format!(
-                "{what} is not traced: {variable} names another tool, {}",
-                other.display()
-            )),
-            None => drop(command.env(variable, &shim)),
+/// The loader splits `LD_PRELOAD` at spaces and colons, expands `$`, and has no escape.
+fn is_plain(path: &Path) -> bool {
+    !path.as_os_str().as_encoded_bytes().iter().any(|byte| b" :$".contains(byte))
+}
+
+/// The cache comes first, because a job's other hosts see it too. The copy stays for background children.
+fn private_copy(library: &[u8]) -> Result<PathBuf> {
+    let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let cache = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
+    let own = format!("offscope-{}", nix::unistd::geteuid());
+    let temporary = absolute("TMPDIR").into_iter().chain(["/tmp".into()]).map(|folder| folder.join(&own));
+    let version = format!("{:016x}", xxhash_rust::xxh3::xxh3_64(library));
+    let mut reasons = Vec::new();
+    for folder in cache.map(|cache| cache.join("offscope")).into_iter().chain(temporary) {
+        match keep(library, &folder.join(&version)) {
+            Ok(copy) => return Ok(copy),
+            Err(error) => reasons.push(format!("{}: {error:#}", folder.display())),
         }
     }
-    Ok(())
+    Err(anyhow!(
+        "no folder can hold a private copy of {FILE} ({}). Set XDG_CACHE_HOME to one that can",
+        reasons.join("; ")
+    ))
 }
 
-/// The loader splits `LD_PRELOAD` at spaces and colons, expands `$`, and has no escape. Such a
-/// path gets a link in a folder that only this user can write. The link stays for background children.
-fn preloadable(shim: PathBuf) -> Result<PathBuf> {
-    let is_plain =
-        |path: &Path| !path.as_os_str().as_encoded_bytes().iter().any(|byte| b" :$".contains(byte));
-    if is_plain(&shim) {
-        return Ok(shim);
+fn keep(library: &[u8], folder: &Path) -> Result<PathBuf> {
+    ensure!(is_plain(folder), "LD_PRELOAD cannot name a path with a space, colon or $");
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    Writers::of(folder)?.are_none()?;
+    ensure!(!statvfs(folder)?.flags().contains(FsFlags::ST_NOEXEC), "it is mounted noexec");
+    let copy = folder.join(FILE);
+    if !fs::read(&copy).is_ok_and(|kept| kept == library) {
+        let mut partial = tempfile::NamedTempFile::new_in(folder)?;
+        partial.write_all(library)?;
+        // Of ranks that start together the first wins: NFS would take a replaced file from those that have loaded it.
+        if let Err(refused) = partial.persist_noclobber(&copy)
+            && !fs::read(&copy).is_ok_and(|kept| kept == library)
+        {
+            refused.file.persist(&copy)?;
+        }
     }
-    let user = nix::unistd::geteuid().as_raw();
-    let temporary =
-        Some(env::temp_dir()).filter(|dir| dir.is_absolute() && is_plain(dir)).unwrap_or("/tmp".into());
-    let folder = temporary.join(format!("offscope-{user}-{:x}", rustc_hash::FxBuildHasher.hash_one(&shim)));
-    let link = folder.join(FILE);
-    let unless_there = |result: io::Result<()>| {
-        result.or_else(|error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })
-    };
-    let make = || -> Result<()> {
-        unless_there(fs::DirBuilder::new().mode(0o700).create(&folder))?;
-        let made = folder.symlink_metadata()?;
-        ensure!(
-            made.is_dir() && made.uid() == user && made.mode() & 0o022 == 0,
-            "another user could change it"
-        );
-        unless_there(std::os::unix::fs::symlink(&shim, &link))?;
-        ensure!(fs::read_link(&link)? == shim, "it holds another library");
-        Ok(())
-    };
-    make().with_context(|| {
-        format!(
-            "{} cannot be preloaded by that path, and {} cannot hold a link to it",
-            shim.display(),
-            folder.display()
-        )
-    })?;
-    Ok(link)
-}
-
-/// Why the loader ignores `LD_PRELOAD` for this program, if it does.
-pub fn obstacle(program: &OsString) -> Option<String> {
-    let path = if Path::new(program).components().count() > 1 { program.into() } else { on_path(program)? };
-    let file = fs::File::open(&path).ok()?;
-    let status = file.metadata().ok()?;
-    let changes_identity = (status.mode() & libc::S_ISUID != 0
-        && status.uid() != nix::unistd::getuid().as_raw())
-        || (status.mode() & libc::S_ISGID != 0 && status.gid() != nix::unistd::getgid().as_raw());
-    if changes_identity {
-        return Some(
-            "is setuid or setgid, so the loader ignores LD_PRELOAD. Trace a copy without that bit".into(),
-        );
-    }
-    let cache = object::ReadCache::new(file);
-    let elf = ElfFile64::<object::Endianness, _>::parse(&cache).ok()?;
-    let has_loader =
-        elf.elf_program_headers().iter().any(|header| header.p_type(elf.endian()) == object::elf::PT_INTERP);
-    (!has_loader)
-        .then(|| "is linked statically, so nothing can be loaded into it. Link it dynamically".into())
-}
-
-pub fn on_path(program: &OsStr) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
+    Writers::of(&copy)?.are_none()?;
+    Ok(copy)
 }

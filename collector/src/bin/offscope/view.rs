@@ -1,5 +1,6 @@
 //! `offscope view`. The viewer is a program of its own, so that a cluster needs no graphics libraries.
 
+use crate::writers::Writers;
 use anyhow::{Context, Result, bail};
 use offscope_collector::selection::Selection;
 use std::io::ErrorKind;
@@ -19,12 +20,18 @@ pub struct Args {
 
 /// Becomes the viewer, which takes the arguments that follow `view`.
 pub fn view(_checked: &Args) -> Result<()> {
-    let beside = std::env::current_exe().map(|own| own.with_file_name(VIEWER));
-    let viewer = beside.ok().filter(|path| path.is_file()).unwrap_or(VIEWER.into());
+    let own = std::env::current_exe().context("cannot tell where offscope lies")?;
+    let beside = Some(own.with_file_name(VIEWER)).filter(|path| path.is_file());
+    if let Some(viewer) = &beside {
+        Writers::of(viewer)?
+            .within(&Writers::of(&own)?)
+            .with_context(|| format!("{} is not started", viewer.display()))?;
+    }
+    let viewer = beside.unwrap_or(VIEWER.into());
     let error = Command::new(&viewer).args(std::env::args_os().skip(2)).exec();
     if error.kind() == ErrorKind::NotFound {
         bail!(
-            "{VIEWER} is neither beside offscope nor on PATH. Build it with `cargo build --release --workspace`, \
+            "{VIEWER} is neither beside offscope nor on PATH. Install it as you did offscope, or build it with `cargo build --release --workspace`, \
              or write a file for Perfetto with `offscope export`"
         );
     }
