@@ -25,6 +25,16 @@ pub fn describe(ending: Ending, outcome: Option<&Outcome>) -> String {
     }
 }
 
+/// The status that [`describe`] names.
+pub fn status(ending: Ending, outcome: Option<&Outcome>) -> Option<i32> {
+    match ending {
+        Ending::Exit(end) => Some(end.status),
+        Ending::Left(Departure::Exit(status) | Departure::QuickExit(status), _) => Some(status),
+        Ending::Open => outcome.filter(|outcome| outcome.signal.is_none())?.status,
+        Ending::Left(Departure::Exec, _) | Ending::Cut => None,
+    }
+}
+
 fn killed_by(signal: i32) -> String {
     format!(
         "was killed by {}",

@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 pub mod analysis;
+mod api;
 mod backlog;
 mod binary;
 mod buffers;
@@ -22,9 +23,10 @@ mod process;
 pub mod report;
 pub mod run;
 pub mod selection;
-pub mod sources;
+mod sources;
 pub mod symbols;
 pub mod tables;
+mod workers;
 
 use std::path::PathBuf;
 

@@ -1,9 +1,9 @@
 //! The user's source files, where they are at hand and still as they were compiled.
 
 use crate::symbols::{Place, Symbols};
-use offscope_trace::definition::FileStamp;
+use offscope_trace::definition::{FileStamp, Module};
 use offscope_trace::units::Bytes;
-use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
 /// A larger file is no one's source.
 const LARGEST_FILE: Bytes = Bytes(64 << 20);
@@ -11,27 +11,36 @@ const LARGEST_FILE: Bytes = Bytes(64 << 20);
 const QUOTED_LINES: usize = 8;
 const QUOTED_CHARACTERS: usize = 400;
 
-#[derive(Default)]
-pub struct Sources(FxHashMap<String, Option<Vec<String>>>);
+/// A file as some code names it. Another program may have another file of that name.
+pub(crate) struct Source {
+    named_by: Module,
+    lines: Option<Arc<[String]>>,
+}
 
-impl Sources {
-    /// The lines of a file that `symbols` has named in a place.
-    pub fn lines(&mut self, symbols: &mut Symbols, file: &str) -> Option<&[String]> {
-        let read = || {
-            let (paths, compiled) = symbols.whereabouts(file)?;
-            let path = paths.into_iter().find(|path| path.is_file())?;
-            FileStamp::of(&path).filter(|stamp| stamp.modified <= compiled && stamp.size <= LARGEST_FILE)?;
-            Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).lines().map(str::to_owned).collect())
-        };
-        self.0.entry(file.to_owned()).or_insert_with(read).as_deref()
+impl Symbols {
+    /// The lines of a file that has been named in a place.
+    pub(crate) fn lines(&mut self, file: &str) -> Option<Arc<[String]>> {
+        let module = self.lookups.module_of(file)?;
+        if let Some(known) = self.sources.get(file).filter(|known| known.named_by == *module) {
+            return known.lines.clone();
+        }
+        let source = Source { named_by: module.clone(), lines: self.read(file) };
+        self.sources.entry(file.to_owned()).insert_entry(source).get().lines.clone()
+    }
+
+    fn read(&mut self, file: &str) -> Option<Arc<[String]>> {
+        let (paths, compiled) = self.whereabouts(file)?;
+        let path = paths.into_iter().find(|path| path.is_file())?;
+        FileStamp::of(&path).filter(|stamp| stamp.modified <= compiled && stamp.size <= LARGEST_FILE)?;
+        Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).lines().map(str::to_owned).collect())
     }
 
     /// The statement or directive at a place, on one line.
-    pub fn quote(&mut self, symbols: &mut Symbols, place: &Place) -> Option<String> {
+    pub(crate) fn quote(&mut self, place: &Place) -> Option<String> {
         let first = place.line?.checked_sub(1)? as usize;
-        let lines = self.lines(symbols, place.file.as_ref()?)?.get(first..)?;
+        let lines = self.lines(place.file.as_ref()?)?;
         let mut words = Vec::new();
-        for line in lines.iter().take(QUOTED_LINES).map(|line| line.trim()) {
+        for line in lines.get(first..)?.iter().take(QUOTED_LINES).map(|line| line.trim()) {
             let continued = line.strip_suffix(['\\', '&']);
             words.extend(continued.unwrap_or(line).split_whitespace());
             if continued.is_none() {
@@ -72,10 +81,27 @@ pub(crate) fn reduced(directive: &str) -> Vec<String> {
     names
 }
 
+/// A name without its last subscripts: `a[0:n]`, `a[:n]` and `a(1:n)` are all `a`.
+pub(crate) fn stem(name: &str) -> &str {
+    let mut depth = 0usize;
+    let stem = name.trim_end_matches(|c| {
+        let is_subscript = depth > 0 || c == ']' || c == ')';
+        depth = depth + usize::from(c == ']' || c == ')') - usize::from(depth > 0 && (c == '[' || c == '('));
+        is_subscript
+    });
+    if stem.is_empty() { name } else { stem }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use proptest::prelude::*;
+
+    #[test]
+    fn a_stem_keeps_members_apart() {
+        let names = ["a", "a[0:n]", "a[i[2]][:m]", "a(1:f(n))", "s[i].x[0:n]", "(strided sections)"];
+        assert_eq!(names.map(stem), ["a", "a", "a", "a", "s[i].x", "(strided sections)"]);
+    }
 
     proptest! {
         #![proptest_config(crate::seeded())]

@@ -4,6 +4,7 @@ mod paths;
 
 use crate::binary::Binary;
 use crate::catalog::Catalog;
+use crate::sources::Source;
 use offscope_trace::definition::{FileStamp, Frame, Module, Site};
 use offscope_trace::names;
 use offscope_trace::units::{Nanos, SiteId};
@@ -68,6 +69,13 @@ pub struct Place {
     pub address: Option<String>,
 }
 
+impl Place {
+    /// A kernel that has no symbol goes by the place that launches it.
+    pub(crate) fn symbol_of(&self, kernel: Option<&str>) -> String {
+        kernel.or(self.function.as_deref()).map_or_else(|| self.to_string(), str::to_owned)
+    }
+}
+
 impl std::fmt::Display for Place {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match (&self.file, self.line, &self.function, &self.address) {
@@ -87,6 +95,7 @@ pub fn base_name(path: &str) -> &str {
 #[derive(Default)]
 pub struct Symbols {
     modules: FxHashMap<Module, Option<Binary>>,
+    pub(crate) sources: FxHashMap<String, Source>,
     pub(crate) lookups: Lookups,
 }
 
@@ -102,6 +111,11 @@ pub(crate) struct Lookups {
 }
 
 impl Lookups {
+    /// Some code that was compiled from a source file.
+    pub fn module_of(&self, file: &str) -> Option<&Module> {
+        self.origins.get(file).map(|(module, ..)| module)
+    }
+
     pub fn merge(&mut self, other: Self) {
         other.origins.into_iter().for_each(|(file, origin)| _ = self.origins.entry(file).or_insert(origin));
         self.changed.extend(other.changed);
@@ -121,6 +135,12 @@ struct SourceFrame {
 }
 
 impl SourceFrame {
+    fn place(self) -> Place {
+        let (file, line) = self.location.unzip();
+        let address = line.is_none().then(|| format!("{}+{:#x}", self.module, self.address));
+        Place { file, line, function: self.symbol.as_deref().map(names::function), address }
+    }
+
     fn is_runtime(&self) -> bool {
         let symbol = self.symbol.as_deref().unwrap_or_default();
         RUNTIME_LIBRARIES.iter().any(|library| self.module.starts_with(library))
@@ -225,9 +245,7 @@ impl Symbols {
             return Place::default();
         };
         self.lookups.lacks_debug_information |= frame.could_have_line;
-        let (file, line) = frame.location.filter(|_| after_runtime < frames.len()).unzip();
-        let address = line.is_none().then(|| format!("{}+{:#x}", frame.module, frame.address));
-        Place { file, line, function: frame.symbol.as_deref().map(names::function), address }
+        SourceFrame { location: frame.location.filter(|_| after_runtime < frames.len()), ..frame }.place()
     }
 
     /// `inner` is the frame before this one.

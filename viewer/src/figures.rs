@@ -85,7 +85,7 @@ fn kernels(report: &Report) -> Sheet {
 fn transfers(report: &Report) -> Sheet {
     let rows = report.transfers.iter().map(|transfer| {
         vec![
-            Cell::coloured(subject_of(transfer), class_of(transfer)),
+            Cell::coloured(transfer.subject(), class_of(transfer)),
             Cell::text(&transfer.place),
             Cell::text(way_of(transfer)),
             Cell::count(transfer.count),
@@ -104,10 +104,6 @@ pub fn class_of(transfer: &Transfer) -> Class {
         "from_device" => Class::FromDevice,
         _ => Class::OnDevice,
     }
-}
-
-pub fn subject_of(transfer: &Transfer) -> String {
-    transfer.variable.clone().unwrap_or_else(|| format!("({})", transfer.api.as_deref().unwrap_or("unnamed")))
 }
 
 pub fn way_of(transfer: &Transfer) -> String {

@@ -40,7 +40,7 @@ impl Reading {
         let index = crew.start(move |meter| {
             let run = Run::open(&for_index.dir)?;
             meter.expect(run.bytes());
-            let index = Index::of(&run, &for_index.selection, &|bytes| meter.advance(bytes))?;
+            let index = Index::of(&run, &for_index.selection, &mut |bytes| meter.advance(bytes))?;
             Ok((Arc::new(run), Arc::new(index)))
         });
         let analysis = crew.start(move |meter| {

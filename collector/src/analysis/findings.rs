@@ -3,9 +3,9 @@
 use super::rows::{Rows, TransferName, TransferRow};
 use super::sweep::DeviceTime;
 use super::tally::Sum;
+use crate::api::Api;
 use crate::report::Finding;
 use crate::report::units::{bytes, counted, duration};
-use crate::sources::Sources;
 use crate::symbols::Symbols;
 use offscope_trace::units::Nanos;
 use std::cmp::Reverse;
@@ -57,9 +57,8 @@ pub fn finish(findings: &mut [Finding], symbols: &mut Symbols) {
     findings.sort_by_key(|finding| {
         Reverse((matches!(finding.kind, "host_fallback" | "shared_device"), finding.cost_ns, finding.bytes))
     });
-    let mut sources = Sources::default();
     for finding in findings {
-        finding.source_line = sources.quote(symbols, &finding.place);
+        finding.source_line = symbols.quote(&finding.place);
     }
 }
 
@@ -103,9 +102,9 @@ fn of_transfers(
 ) -> Vec<Finding> {
     let mut sums = BTreeMap::<_, Sum>::new();
     for (TransferName { variable, place, api, .. }, row) in &rows.transfers {
-        let runtime = match api.as_deref().unwrap_or_default() {
-            api if api.starts_with("target") || api.starts_with("omp_") => Runtime::OpenMp,
-            api if api.starts_with("cl") => Runtime::OpenCl,
+        let runtime = match Api::of(api.as_deref().unwrap_or_default()) {
+            api if api.is_openmp() => Runtime::OpenMp,
+            Api::OpenCl => Runtime::OpenCl,
             _ => Runtime::Other,
         };
         *sums.entry((variable, place, runtime)).or_default() += affected(row);

@@ -6,13 +6,10 @@ use crate::process::Process;
 use crate::run::Run;
 use crate::selection::Selection;
 use crate::symbols::Symbols;
-use crate::{Error, ending};
+use crate::{Error, ending, workers};
 use offscope_trace::definition::Unseen;
 use offscope_trace::units::Nanos;
-use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc;
 
 /// Each has the debug information of the programs in memory.
 const MOST_THREADS: usize = 16;
@@ -21,11 +18,6 @@ pub struct Gathering<'a> {
     run: &'a Run,
     selection: &'a Selection,
     origin: Nanos,
-}
-
-enum News {
-    Read(u64),
-    Done(usize, Box<Result<Summary, Error>>),
 }
 
 impl<'a> Gathering<'a> {
@@ -42,44 +34,21 @@ impl<'a> Gathering<'a> {
     ) -> Result<Summary, Error> {
         let (mut all, mut symbols) = (Summary::default(), Symbols::default());
         for path in &self.run.processes {
-            all.merge(self.read(path, &mut symbols, (observer, all.waste.charges.len()), progress)?);
+            all.merge(self.read(path, &mut symbols, Some((observer, all.waste.charges.len())), progress)?);
         }
         Ok(all)
     }
 
     pub fn quickly(&self, progress: &mut dyn FnMut(u64)) -> Result<Summary, Error> {
-        let (paths, next) = (&self.run.processes, AtomicUsize::new(0));
-        let threads =
-            std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS).min(paths.len());
-        std::thread::scope(|scope| {
-            // Its workers stop when this end goes.
-            let (sender, receiver) = mpsc::sync_channel(4 * MOST_THREADS);
-            for sender in vec![sender; threads] {
-                let (next, mut symbols) = (&next, None);
-                let work = move || {
-                    while let number = next.fetch_add(1, Ordering::Relaxed)
-                        && let Some(path) = paths.get(number)
-                        && let summary = self.fetch(path, symbols.get_or_insert_default(), &mut |bytes| {
-                            _ = sender.send(News::Read(bytes))
-                        })
-                        && sender.send(News::Done(number, Box::new(summary))).is_ok()
-                    {}
-                };
-                std::thread::Builder::new().spawn_scoped(scope, work).map_err(Error::Thread)?;
-            }
-            let (mut all, mut merged, mut early) = (Summary::default(), 0, BTreeMap::new());
-            for news in receiver {
-                match news {
-                    News::Read(bytes) => progress(bytes),
-                    News::Done(number, summary) => _ = early.insert(number, (*summary)?),
-                }
-                while let Some(summary) = early.remove(&merged) {
-                    all.merge(summary);
-                    merged += 1;
-                }
-            }
-            Ok(all)
-        })
+        let mut all = Summary::default();
+        workers::in_order(
+            &self.run.processes,
+            MOST_THREADS,
+            progress,
+            |path, symbols, progress| self.fetch(path, symbols, progress),
+            |summary| all.merge(summary),
+        )?;
+        Ok(all)
     }
 
     fn fetch(
@@ -94,8 +63,7 @@ impl<'a> Gathering<'a> {
             let is_taken = summary.processes.iter().all(|process| self.selection.takes_rank(process.rank));
             return Ok(if is_taken { summary } else { Summary::default() });
         }
-        let mut summary = self.read(path, symbols, (&mut (), 0), progress)?;
-        summary.waste.charges = Vec::new();
+        let summary = self.read(path, symbols, None, progress)?;
         is_whole.then(|| cache::store(self.run, path, stamps, &summary));
         Ok(summary)
     }
@@ -104,7 +72,7 @@ impl<'a> Gathering<'a> {
         &self,
         path: &Path,
         symbols: &mut Symbols,
-        observer: (&mut dyn waste::Observer, usize),
+        observer: Option<(&mut dyn waste::Observer, usize)>,
         progress: &mut dyn FnMut(u64),
     ) -> Result<Summary, Error> {
         let mut empty = Summary::default();

@@ -92,8 +92,7 @@ pub fn compare(processes: &[Process], job: Job, outcomes: &[Outcome], missing: V
     let failures = outcomes
         .iter()
         .filter(|outcome| outcome.job.ranks.is_some() && outcome.status.is_some_and(|status| status != 0));
-    let exits =
-        processes.iter().filter(|process| process.clean_exit && !process.ending.ends_with(" status 0"));
+    let exits = processes.iter().filter(|process| process.clean_exit && process.status != Some(0));
     let failed: BTreeSet<_> =
         failures.filter_map(|outcome| outcome.rank).chain(exits.filter_map(|process| process.rank)).collect();
     let spread = |part: &dyn Fn(&Time) -> Option<Nanos>| {

@@ -118,8 +118,7 @@ impl Rows {
             let symbol = catalog.name(key.name);
             launched.insert(key.site, symbol);
             let place = place(symbols, catalog, key.site, symbol);
-            let unnamed = || place.function.clone().unwrap_or_else(|| place.to_string());
-            let symbol = symbol.map_or_else(unnamed, str::to_owned);
+            let symbol = place.symbol_of(symbol);
             let names::Kernel { name, full_name, .. } = names::kernel(&symbol);
             let row = self
                 .kernels

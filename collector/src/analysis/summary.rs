@@ -40,7 +40,7 @@ impl Summary {
         process: &Process,
         sieve: &Sieve,
         symbols: &mut Symbols,
-        observer: (&mut dyn waste::Observer, usize),
+        observer: Option<(&mut dyn waste::Observer, usize)>,
         progress: &mut dyn FnMut(u64),
     ) -> Result<Self, Error> {
         let (Process { trace, catalog, outcome, .. }, mut tally) = (process, Tally::default());
@@ -90,6 +90,7 @@ impl Summary {
             kernels: (kernels > 0 || !is_blind).then_some(kernels),
             wall_ns: wall,
             ending: ending::describe(trace.ending, *outcome),
+            status: ending::status(trace.ending, *outcome),
             clean_exit: matches!(trace.ending, Ending::Exit(_)),
             died: trace.ending == Ending::Open && outcome.is_none_or(|outcome| outcome.signal.is_some()),
             time: time(&tally.sweep, wall),

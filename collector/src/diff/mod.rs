@@ -155,9 +155,10 @@ const LEAST_PAUSE: Nanos = Nanos(10_000_000);
 /// Why a trace may lack work that the other has.
 fn cut_short(report: &Report, other: &Report) -> Option<String> {
     let endings: BTreeSet<_> = other.processes.iter().map(|process| &process.ending).collect();
-    let failed = report.processes.iter().find(|process| {
-        process.died || !(process.ending.contains("with status 0") || endings.contains(&process.ending))
-    });
+    let failed = report
+        .processes
+        .iter()
+        .find(|process| process.died || !(process.status == Some(0) || endings.contains(&process.ending)));
     let [own, others] = [report, other].map(|report| report.ranks.as_ref());
     let chosen = own.and_then(|ranks| ranks.chosen.as_ref());
     let missing = |ranks: Option<&Ranks>| ranks.map_or(0, |ranks| ranks.missing.len());

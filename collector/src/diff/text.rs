@@ -1,27 +1,26 @@
 //! A comparison as text for one screen.
 
 use super::{Change, Diff, KernelChange, Side, Verdict, moved};
-use crate::report::table::{paragraph, table};
+use crate::report::table::{self, listing, more, page, paragraph, table};
+use crate::report::text::findings::headline;
 use crate::report::units::{bytes, count, counted, duration};
 use crate::report::{Finding, Kernel};
-use crate::symbols::Place;
 use offscope_trace::units::{Bytes, Nanos};
 
 /// The most rows of each kind, unless all are asked for.
 const ROWS: usize = 10;
+const COMMAND: &str = "diff";
 
 pub fn render(diff: &Diff, all: bool) -> String {
     let most = if all { usize::MAX } else { ROWS };
-    let mut sections = vec![
+    let sections = vec![
         paragraph("BEFORE: ", diff.before.run) + &paragraph("AFTER:  ", diff.after.run),
         time(diff),
         kernels(diff, most),
         variables(diff, most),
         findings(diff, most),
-        diff.warnings.iter().map(|warning| paragraph("Warning: ", &format!("{warning}."))).collect(),
     ];
-    sections.retain(|section| !section.is_empty());
-    sections.join("\n")
+    page(sections, &diff.warnings)
 }
 
 fn time(diff: &Diff) -> String {
@@ -59,7 +58,7 @@ fn kernels(diff: &Diff, most: usize) -> String {
         ]
     };
     let heading = ["Kernel", "launched at", "count", "median", "total", "", "verdict"];
-    listing(2, &heading, diff.kernels.iter().map(row), most)
+    listing(COMMAND, 2, &heading, diff.kernels.iter().map(row), most)
 }
 
 fn verdict(verdict: Verdict) -> &'static str {
@@ -89,20 +88,15 @@ fn variables(diff: &Diff, most: usize) -> String {
             percent(row.change),
         ]
     });
-    listing(1, &["Variable", "copies", "bytes", "time"], rows, most)
+    listing(COMMAND, 1, &["Variable", "copies", "bytes", "time"], rows, most)
 }
 
 fn findings(diff: &Diff, most: usize) -> String {
     let findings = &diff.findings;
     let unchecked = findings.unchecked.iter().filter_map(|both| both.after.or(both.before)).collect();
     let list = |(title, findings): (&str, &Vec<&Finding>)| {
-        let lines = findings.iter().take(most).map(|Finding { place, summary, .. }| {
-            paragraph(
-                "  ",
-                &if *place == Place::default() { summary.clone() } else { format!("{place}  {summary}") },
-            )
-        });
-        format!("{title}\n{}{}", lines.collect::<String>(), more(findings.len(), most))
+        let lines = findings.iter().take(most).map(|finding| headline(finding));
+        format!("{title}\n{}{}", lines.collect::<String>(), more(COMMAND, findings.len(), most))
     };
     let lists = [
         ("Findings fixed", &findings.fixed),
@@ -116,32 +110,12 @@ fn findings(diff: &Diff, most: usize) -> String {
     text
 }
 
-fn listing(
-    names: usize,
-    heading: &[&str],
-    rows: impl ExactSizeIterator<Item = Vec<String>>,
-    most: usize,
-) -> String {
-    let (total, heading) = (rows.len(), heading.iter().map(|cell| cell.to_string()).collect());
-    match total {
-        0 => String::new(),
-        _ => table(names, [heading].into_iter().chain(rows.take(most)).collect()) + &more(total, most),
-    }
-}
-
-fn more(total: usize, most: usize) -> String {
-    match total.saturating_sub(most) {
-        0 => String::new(),
-        rest => format!("  and {} more: see `offscope diff --all`\n", count(rest as u64)),
-    }
-}
-
 fn arrow([before, after]: [String; 2]) -> String {
     if before == after { after } else { format!("{before} → {after}") }
 }
 
 fn known(time: Option<Nanos>) -> String {
-    time.map_or("unknown".to_owned(), duration)
+    table::known(time, duration)
 }
 
 fn signed(change: Change) -> String {

@@ -1,6 +1,7 @@
 //! What an event's slice is called, and which arguments it has.
 
 use crate::analysis::{occupancy, place};
+use crate::api::Api;
 use crate::catalog::Catalog;
 use crate::symbols::{Place, Symbols};
 use offscope_trace::event::{
@@ -186,7 +187,7 @@ pub fn describe(
 ) -> Description {
     let place = place(symbols, catalog, look.site, launched.and_then(|name| catalog.name(name)));
     let api = catalog.sites.get(&look.site).map(|site| site.api.as_str());
-    let is_construct = catalog.sites.get(&look.site).is_some_and(|site| site.api.starts_with("target"));
+    let is_construct = Api::at(catalog, look.site).is_construct();
     // Inside a construct, an operation is named for what it does. Elsewhere it is the call itself.
     let own_or = |name: &str| api.filter(|_| !is_construct).unwrap_or(name).to_owned();
     let text = |name, text: Option<&str>| text.map(|text| (name, Value::Text(text.to_owned())));

@@ -26,21 +26,21 @@ pub use questions::{Choice, Histogram, Matches, Total};
 pub use series::Series;
 pub use sketch::Stroke;
 
-use crate::Error;
 use crate::export::timeline::Timeline;
 use crate::process::Process;
 use crate::report::units::{bytes, counted};
 use crate::run::Run;
 use crate::selection::Selection;
-use crate::sources::Sources;
 use crate::symbols::Symbols;
+use crate::{Error, workers};
 use filling::Filling;
 use offscope_trace::reader::Ending;
 use offscope_trace::units::{Bytes, Nanos};
+use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// Up to this many events, counters keep every change. Beyond, they keep about as many samples as then.
 const EXACT_EVENTS: u64 = 4_000_000;
@@ -49,7 +49,7 @@ const EVENT_BYTES: u64 = 16;
 /// Login nodes are shared.
 const MOST_WORKERS: usize = 8;
 
-pub type Files = BTreeMap<String, Vec<String>>;
+pub type Files = BTreeMap<String, Arc<[String]>>;
 
 pub struct Index {
     pub board: Arc<Board>,
@@ -71,7 +71,6 @@ struct Plan<'a> {
     length: Nanos,
     /// Of the whole run.
     events: u64,
-    next_process: AtomicUsize,
 }
 
 /// One process's share of an index.
@@ -85,25 +84,26 @@ struct Share {
 
 impl Index {
     /// `progress` is told of each further number of bytes read, and may unwind.
-    pub fn of(run: &Run, selection: &Selection, progress: &(dyn Fn(u64) + Sync)) -> Result<Self, Error> {
+    pub fn of(run: &Run, selection: &Selection, progress: &mut dyn FnMut(u64)) -> Result<Self, Error> {
         let (life, events) = selection.extent(run)?;
         refuse_beyond_memory(events, selection)?;
         let (origin, length) = (life.start, life.end - life.start);
-        let plan = Plan { run, selection, origin, length, events, next_process: AtomicUsize::new(0) };
+        let plan = Plan { run, selection, origin, length, events };
 
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let results: Vec<_> = std::thread::scope(|scope| {
-            let workers = 0..cores.min(MOST_WORKERS).min(run.processes.len());
-            let workers: Vec<_> = workers.map(|_| scope.spawn(|| plan.work(progress))).collect();
-            workers.into_iter().map(|worker| worker.join()).collect()
-        });
         let (mut shares, mut overview, mut sources) = (Vec::new(), Overview::new(length), Files::new());
-        for result in results {
-            let (more, part, files) = result.unwrap_or_else(|reason| std::panic::resume_unwind(reason))?;
-            shares.extend(more);
-            overview.merge(&part);
-            sources.extend(files);
-        }
+        workers::in_order(
+            &Vec::from_iter(run.processes.iter().enumerate()),
+            MOST_WORKERS,
+            progress,
+            |(number, path), symbols, progress| plan.read(*number, path, symbols, progress),
+            |read| {
+                if let Some((share, part, files)) = read {
+                    shares.push(share);
+                    overview.merge(&part);
+                    sources.extend(files);
+                }
+            },
+        )?;
         shares.sort_by_key(|share| share.order);
 
         let (mut board, mut lost_events, mut is_open) = (Board::default(), 0, false);
@@ -119,38 +119,32 @@ impl Index {
 }
 
 impl Plan<'_> {
-    /// Takes processes until none is left.
-    fn work(&self, progress: &(dyn Fn(u64) + Sync)) -> Result<(Vec<Share>, Overview, Files), Error> {
-        let (mut shares, mut overview, mut symbols) =
-            (Vec::new(), Overview::new(self.length), Symbols::default());
-        loop {
-            let number = self.next_process.fetch_add(1, Ordering::Relaxed);
-            let Some(path) = self.run.processes.get(number) else { break };
-            let Some(process) = Process::open(self.run, path)? else { continue };
-            let Some(sieve) = self.selection.sieve(&process, self.origin)? else { continue };
-            let step = self.step(&process, sieve.clip(process.began, process.ended));
-            let mut timeline =
-                Timeline::new(&process, &sieve, step, Filling::new(self.origin, step, &mut overview));
-            let losses = process.scan(&sieve, &mut timeline, &mut |bytes| progress(bytes))?;
-            let (filling, looks) = timeline.finish(&losses);
-            shares.push(Share {
-                order: (process.catalog.process.rank, process.began, number),
-                board: filling.finish(looks, (number, &process.catalog), &mut symbols),
-                lost_events: losses.events,
-                is_open: process.trace.ending == Ending::Open && process.outcome.is_none(),
-            });
-        }
-        let (mut sources, mut files) = (Sources::default(), Files::new());
-        for file in shares
-            .iter()
-            .flat_map(|share| &share.board.labels)
-            .filter_map(|label| label.place().file.as_ref())
-        {
-            if !files.contains_key(file) {
-                files.extend(sources.lines(&mut symbols, file).map(|lines| (file.clone(), lines.to_vec())));
-            }
-        }
-        Ok((shares, overview, files))
+    /// `None` for a process that is left out.
+    fn read(
+        &self,
+        number: usize,
+        path: &Path,
+        symbols: &mut Symbols,
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<Option<(Share, Overview, Files)>, Error> {
+        let Some(process) = Process::open(self.run, path)? else { return Ok(None) };
+        let Some(sieve) = self.selection.sieve(&process, self.origin)? else { return Ok(None) };
+        let step = self.step(&process, sieve.clip(process.began, process.ended));
+        let mut overview = Overview::new(self.length);
+        let mut timeline =
+            Timeline::new(&process, &sieve, step, Filling::new(self.origin, step, &mut overview));
+        let losses = process.scan(&sieve, &mut timeline, progress)?;
+        let (filling, looks) = timeline.finish(&losses);
+        let share = Share {
+            order: (process.catalog.process.rank, process.began, number),
+            board: filling.finish(looks, (number, &process.catalog), symbols),
+            lost_events: losses.events,
+            is_open: process.trace.ending == Ending::Open && process.outcome.is_none(),
+        };
+        let named: FxHashSet<_> =
+            share.board.labels.iter().filter_map(|label| label.place().file.as_ref()).collect();
+        let files = named.into_iter().filter_map(|file| Some((file.clone(), symbols.lines(file)?))).collect();
+        Ok(Some((share, overview, files)))
     }
 
     /// The step of a process's counters, which gives it its share of the samples.

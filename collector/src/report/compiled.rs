@@ -1,7 +1,7 @@
 //! What device images say of kernels, as `inspect --json` prints it and as text.
 
-use super::table::{paragraph, table};
-use super::units::{bytes, counted};
+use super::table::{page, paragraph, table};
+use super::units::{bytes, counted, percent};
 use super::{Finding, Report, SCHEMA, text};
 use crate::symbols::Place;
 use offscope_trace::compiled::{Atomic, Facts, Spills};
@@ -88,12 +88,8 @@ pub fn render(inspection: &Inspection) -> String {
     for of_arch in shown.chunk_by(|a, b| a.compiled.facts.arch == b.compiled.facts.arch) {
         sections.extend([resources(of_arch), details(of_arch, true)]);
     }
-    sections.push(text::findings(&inspection.findings, usize::MAX));
-    sections.push(
-        inspection.warnings.iter().map(|warning| paragraph("Warning: ", &format!("{warning}."))).collect(),
-    );
-    sections.retain(|section| !section.is_empty());
-    sections.join("\n")
+    sections.push(text::findings::section(&inspection.findings, usize::MAX));
+    page(sections, &inspection.warnings)
 }
 
 /// The section of a run's report, for its longest kernels that ran on a GPU.
@@ -142,9 +138,7 @@ fn resources(kernels: &[Shown]) -> String {
             spills.stored_bytes.map(bytes).or(spills.vector_registers.map(|registers| registers.to_string()))
         }),
         ("shared", |kernel| kernel.compiled.facts.shared_bytes.map(bytes)),
-        ("occ.", |kernel| {
-            kernel.compiled.occupancy.map(|occupancy| format!("{:.0}%", 100.0 * occupancy.share))
-        }),
+        ("occ.", |kernel| kernel.compiled.occupancy.map(|occupancy| percent(occupancy.share))),
         ("limit", |kernel| {
             Some(kernel.compiled.occupancy?.limited_by?.trim_end_matches("_memory").replace("_registers", ""))
         }),

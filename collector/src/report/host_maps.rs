@@ -1,7 +1,7 @@
 //! The map clauses of constructs that ran on the host. They moved nothing, and tell what a device would be asked for.
 
-use super::table::table;
-use super::text::more;
+use super::table::row;
+use super::text::listing;
 use super::units::{bytes, count};
 use crate::symbols::Place;
 use offscope_trace::event::MapType;
@@ -40,21 +40,9 @@ pub(crate) fn rank(sums: impl Iterator<Item = (Clause, u64, Bytes)>) -> Vec<Host
 }
 
 pub(super) fn text(maps: &[HostMap], limit: usize) -> String {
-    let mut rows =
-        vec![["Mapped on the host, not moved", "at", "as", "count", "bytes"].map(String::from).to_vec()];
-    rows.extend(maps.iter().take(limit).map(|clause| {
-        let what = clause
-            .variable
-            .clone()
-            .unwrap_or_else(|| format!("({})", clause.api.as_deref().unwrap_or("unnamed")));
-        let map_type = clause.map_type.clone().unwrap_or_default();
-        vec![
-            format!("  {what}"),
-            clause.place.to_string(),
-            map_type,
-            count(clause.count),
-            bytes(clause.bytes),
-        ]
-    }));
-    if maps.is_empty() { String::new() } else { table(3, rows) + &more(maps.len(), limit) }
+    let rows = maps.iter().map(|map| {
+        let what = format!("  {}", super::subject(&map.variable, &map.api));
+        row![what, map.place, map.map_type.as_deref().unwrap_or_default(), count(map.count), bytes(map.bytes)]
+    });
+    listing(3, &["Mapped on the host, not moved", "at", "as", "count", "bytes"], rows, limit)
 }

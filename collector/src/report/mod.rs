@@ -3,14 +3,13 @@
 pub mod compiled;
 pub mod host_maps;
 pub mod inside;
-mod inside_text;
 pub mod phases;
 pub mod ranks;
 pub(crate) mod table;
 pub mod text;
 pub mod units;
 
-pub use inside_text::percent;
+pub use units::percent;
 
 use crate::run::Run;
 use crate::symbols::Place;
@@ -75,6 +74,8 @@ pub struct Process {
     pub kernels: Option<u64>,
     pub wall_ns: Nanos,
     pub ending: String,
+    /// Its exit status, where it has one that is known.
+    pub status: Option<i32>,
     pub clean_exit: bool,
     /// It was killed, or is still running.
     pub died: bool,
@@ -274,6 +275,17 @@ pub struct Transfer {
     pub bytes: Bytes,
     pub total_ns: Option<Nanos>,
     pub bytes_per_second: Option<f64>,
+}
+
+impl Transfer {
+    pub fn subject(&self) -> String {
+        subject(&self.variable, &self.api)
+    }
+}
+
+/// A variable, or else the call that moved the data.
+fn subject(variable: &Option<String>, api: &Option<String>) -> String {
+    variable.clone().unwrap_or_else(|| format!("({})", api.as_deref().unwrap_or("unnamed")))
 }
 
 #[derive(Clone, Default, Serialize)]

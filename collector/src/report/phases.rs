@@ -1,7 +1,7 @@
 //! The program's ranges and call paths, as JSON and as text.
 
-use super::table::{paragraph, table};
-use super::text::{known, more};
+use super::table::{known, paragraph, table};
+use super::text::more;
 use super::units::{bytes, count, duration};
 use super::{Amount, Report};
 use crate::symbols::Place;

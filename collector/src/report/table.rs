@@ -1,11 +1,55 @@
-//! Lays out columns of text.
+//! Lays out text: columns, paragraphs and pages.
 
+use super::units::count;
 use offscope_trace::text::printable;
 use textwrap::core::display_width;
 
 pub const WIDTH: usize = 100;
 /// A column of names is never squeezed below this.
 const NARROWEST: usize = 16;
+
+macro_rules! row {
+    ($($cell:expr),* $(,)?) => { vec![$($cell.to_string()),*] };
+}
+
+pub(crate) use row;
+
+pub fn known<T>(value: Option<T>, show: impl Fn(T) -> String) -> String {
+    value.map_or("unknown".to_owned(), show)
+}
+
+/// The sections that are not empty, and then the warnings.
+pub fn page(mut sections: Vec<String>, warnings: &[String]) -> String {
+    sections.push(warnings.iter().map(|warning| paragraph("Warning: ", &format!("{warning}."))).collect());
+    sections.retain(|section| !section.is_empty());
+    sections.join("\n")
+}
+
+/// Tells of the rows that are not shown, and which of offscope's commands shows them.
+pub fn more(command: &str, total: usize, shown: usize) -> String {
+    match total.saturating_sub(shown) {
+        0 => String::new(),
+        rest => format!("  and {} more: see `offscope {command} --all`\n", count(rest as u64)),
+    }
+}
+
+/// A [`table`] of the first rows, unless there are none.
+pub fn listing(
+    command: &str,
+    names: usize,
+    heading: &[&str],
+    rows: impl ExactSizeIterator<Item = Vec<String>>,
+    limit: usize,
+) -> String {
+    let (total, heading) = (rows.len(), heading.iter().map(|cell| cell.to_string()).collect());
+    match total {
+        0 => String::new(),
+        _ => {
+            table(names, [heading].into_iter().chain(rows.take(limit)).collect())
+                + &more(command, total, limit)
+        }
+    }
+}
 
 /// The first `names` columns hold names: they stand at the left, and are shortened to fit.
 pub fn table(names: usize, rows: Vec<Vec<String>>) -> String {

@@ -37,6 +37,10 @@ pub fn share(part: Nanos, whole: Nanos) -> String {
     format!("{:.1}%", 100.0 * part.0 as f64 / whole.0.max(1) as f64)
 }
 
+pub fn percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
+}
+
 fn scaled(mut value: f64, units: &[&str]) -> String {
     let mut unit = 0;
     while value >= 999.5 && unit + 1 < units.len() {

@@ -21,12 +21,7 @@ impl Symbols {
             !frame.is_runtime() && !SYSTEM_LIBRARIES.iter().any(|library| frame.module.starts_with(library))
         });
         let is_stub = frames.len() > 1 && kernel.is_some_and(|kernel| is_cuda_stub(&frames[0], kernel));
-        let place = |frame: SourceFrame| {
-            let (file, line) = frame.location.unzip();
-            let address = line.is_none().then(|| format!("{}+{:#x}", frame.module, frame.address));
-            Place { file, line, function: frame.symbol.as_deref().map(names::function), address }
-        };
-        frames.into_iter().skip(is_stub.into()).map(place).collect()
+        frames.into_iter().skip(is_stub.into()).map(SourceFrame::place).collect()
     }
 }
 

@@ -14,13 +14,12 @@ use crate::process::Process;
 use crate::run::Run;
 use crate::selection::Selection;
 use crate::symbols::Symbols;
-use crate::{Error, ending};
+use crate::{Error, ending, workers};
 use offscope_trace::units::Nanos;
 use parquet::errors::ParquetError;
 use rows::{Files, Rows};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::{Mutex, mpsc};
 
 /// Each has one rank's files open, and a group of rows of each table in memory.
 const MOST_THREADS: usize = 16;
@@ -76,31 +75,15 @@ impl<'a> Tables<'a> {
 
     /// Returns what the tables lack.
     pub fn write(&self, folder: &Folder, progress: &mut dyn FnMut(u64)) -> Result<BTreeSet<String>, Error> {
-        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-        let (waiting, (sender, receiver)) = (Mutex::new(self.ranks.iter()), mpsc::channel());
-        let waiting = || waiting.lock().expect("nothing panics under the lock");
-        let work = |sender: mpsc::Sender<u64>| {
-            let (mut symbols, mut warnings) = (Symbols::default(), BTreeSet::new());
-            for (rank, paths) in std::iter::from_fn(|| waiting().next()) {
-                let gaps =
-                    self.write_rank(folder, *rank, paths, &mut symbols, &mut |bytes| _ = sender.send(bytes));
-                // After a failure the other threads find nothing left to do.
-                warnings.extend(gaps.inspect_err(|_| waiting().by_ref().for_each(drop))?);
-            }
-            warnings.extend(symbols.lookups.changed.iter().map(|path| ending::rebuilt(path)));
-            Ok::<_, Error>(warnings)
-        };
-        std::thread::scope(|scope| {
-            let start = |sender| std::thread::Builder::new().spawn_scoped(scope, move || work(sender));
-            let workers: Result<Vec<_>, _> =
-                vec![sender; threads.min(self.ranks.len())].into_iter().map(start).collect();
-            receiver.into_iter().for_each(progress);
-            let mut warnings = self.warnings.clone();
-            for worker in workers.map_err(Error::Thread)? {
-                warnings.extend(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
-            }
-            Ok(warnings)
-        })
+        let mut warnings = self.warnings.clone();
+        workers::in_order(
+            &Vec::from_iter(&self.ranks),
+            MOST_THREADS,
+            progress,
+            |(rank, paths), symbols, progress| self.write_rank(folder, **rank, paths, symbols, progress),
+            |gaps| warnings.extend(gaps),
+        )?;
+        Ok(warnings)
     }
 
     fn write_rank(
@@ -124,6 +107,7 @@ impl<'a> Tables<'a> {
             gaps.extend(rows.finish(&losses).map_err(failed)?);
         }
         files.close().map_err(failed)?;
+        gaps.extend(symbols.lookups.changed.iter().map(|path| ending::rebuilt(path)));
         Ok(gaps)
     }
 }

@@ -330,8 +330,7 @@ impl Words<'_> {
             ]);
         }
         let names = || {
-            let unnamed = || place.function.clone().unwrap_or_else(|| place.to_string());
-            let symbol = symbol.map_or_else(unnamed, str::to_owned);
+            let symbol = place.symbol_of(symbol);
             let names::Kernel { name, full_name, .. } = names::kernel(&symbol);
             [name, full_name, symbol].map(Value::Text).into_iter()
         };

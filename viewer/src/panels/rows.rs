@@ -2,7 +2,7 @@
 
 use super::details::fact_of;
 use super::histogram;
-use crate::figures::{class_of, subject_of, way_of};
+use crate::figures::{class_of, way_of};
 use crate::focus::{Chart, Topic};
 use crate::trace::Trace;
 use crate::widgets::{beside, caption, facts, scrolling, spaced, wrapped};
@@ -52,7 +52,7 @@ pub fn transfers(ui: &mut Ui, trace: &mut Trace) {
         return;
     }
     side(ui, selected.map(|row| &rows[row]), |ui, transfer| {
-        title(ui, &format!("{} {}", subject_of(transfer), way_of(transfer)));
+        title(ui, &format!("{} {}", transfer.subject(), way_of(transfer)));
         histogram::show(
             ui,
             trace,

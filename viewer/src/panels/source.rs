@@ -53,7 +53,7 @@ pub fn show(ui: &mut Ui, trace: &mut Trace) {
         );
     }
     let numbers: Vec<u32> = text.map_or(costs.keys().copied().collect(), |_| Vec::new());
-    let rows = text.map_or(numbers.len(), Vec::len);
+    let rows = text.map_or(numbers.len(), |lines| lines.len());
     let number_of = |row: usize| numbers.get(row).copied().unwrap_or(row as u32 + 1);
 
     let palette = Palette::of(ui.ctx());

@@ -25,7 +25,6 @@ use crate::catalog::Catalog;
 use crate::process::{Process, Visitor};
 use crate::report;
 use crate::selection::{Selection, Sieve};
-use crate::sources::Sources;
 use crate::symbols::{Place, Symbols};
 use offscope_trace::event::{Event, Kind, Lane, MapType};
 use offscope_trace::names;
@@ -74,7 +73,7 @@ pub fn study(
     symbols: &mut Symbols,
 ) -> Result<FxHashMap<KernelKey, Inside>, Error> {
     let catalog = &process.catalog;
-    let results = results::Results::sought(catalog, tally, symbols, &mut Sources::default());
+    let results = results::Results::sought(catalog, tally, symbols);
     let with_parts =
         tally.signs.reductions.iter().map(|(key, _)| *key).chain(tally.signs.locks.iter().copied());
     let parts = parts::Gathering::of(with_parts);

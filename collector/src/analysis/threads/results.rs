@@ -5,8 +5,9 @@
 
 use crate::analysis::durations::Durations;
 use crate::analysis::tally::{KernelKey, Sum, Tally};
+use crate::api::Api;
 use crate::catalog::Catalog;
-use crate::sources::{Sources, reduced};
+use crate::sources::{reduced, stem};
 use crate::symbols::{Place, Symbols};
 use offscope_trace::event::{Event, Kind, MapType, Mapping, Timing};
 use offscope_trace::names::LAUNCH_ENVIRONMENT;
@@ -90,29 +91,27 @@ pub struct Results {
 impl Results {
     /// A CPU's threads have told of their reductions. On a GPU the runtime sends a launch environment
     /// for one across teams, and only the source tells of any other.
-    pub fn sought(catalog: &Catalog, tally: &Tally, symbols: &mut Symbols, sources: &mut Sources) -> Self {
+    pub fn sought(catalog: &Catalog, tally: &Tally, symbols: &mut Symbols) -> Self {
         let mut results = Self::default();
         let mut read = |site| {
             let place = super::place(symbols, catalog, site);
-            Directive { site, reduced: sources.quote(symbols, &place).map(|text| reduced(&text)), place }
+            let reduced = symbols.quote(&place).map(|text| reduced(&text)).filter(|names| !names.is_empty());
+            Directive { site, reduced, place }
         };
         for (key, site) in &tally.signs.reductions {
-            let directive = read(*site);
-            let reduced = directive.reduced.filter(|names| !names.is_empty());
-            results.directives.entry(*key).or_default().push(Directive { reduced, ..directive });
+            results.directives.entry(*key).or_default().push(read(*site));
         }
         let environments =
             tally.transfers.keys().filter(|key| catalog.name(key.variable) == Some(LAUNCH_ENVIRONMENT));
         let with_environment: FxHashSet<_> = environments.map(|key| key.site).collect();
         let is_construct_on_gpu = |key: &&KernelKey| {
             catalog.devices.get(&key.device).is_some_and(|device| device.limits.is_some())
-                && catalog.sites.get(&key.site).is_some_and(|site| site.api == "target")
+                && Api::at(catalog, key.site) == Api::Target
         };
         for key in tally.kernels.keys().filter(is_construct_on_gpu) {
             let directive = read(key.site);
-            let reduced = directive.reduced.filter(|names| !names.is_empty());
-            if reduced.is_some() || with_environment.contains(&key.site) {
-                results.directives.insert(*key, vec![Directive { reduced, ..directive }]);
+            if directive.reduced.is_some() || with_environment.contains(&key.site) {
+                results.directives.insert(*key, vec![directive]);
             }
         }
         for (key, directives) in &mut results.directives {
@@ -168,7 +167,7 @@ impl Results {
                 _ if !data.has_clause => {
                     directive.site == key.site && name.is_none_or(|name| name == LAUNCH_ENVIRONMENT)
                 }
-                (Some(reduced), Some(name)) => reduced.iter().any(|reduced| reduced == base(name)),
+                (Some(reduced), Some(name)) => reduced.iter().any(|reduced| reduced == stem(name)),
                 _ => data.is_small_and_returns,
             };
             if let Some(at) = directives.iter().position(is_result_of) {
@@ -183,9 +182,4 @@ impl Results {
         }
         all
     }
-}
-
-/// A list item without its section.
-fn base(item: &str) -> &str {
-    item.split('[').next().unwrap_or(item).trim()
 }

@@ -4,6 +4,7 @@ use super::parts::Parts;
 use super::residents::{Owner, Residents};
 use super::sharing::{CACHE_LINE, Evidence, Meetings, Update};
 use crate::analysis::tally::KernelKey;
+use crate::api::Api;
 use crate::catalog::Catalog;
 use crate::report::Kernel;
 use crate::report::inside::{Atomic, CacheLine, Sampling, Sharing, ThreadSamples, Word};
@@ -160,16 +161,14 @@ impl Following {
     ) -> Sampled {
         let (counts, mut sampled) = (self.kernels.remove(key).unwrap_or_default(), Sampled::default());
         sampled.add_totals(&counts);
-        let is_built_by_driver = catalog.sites.get(&key.site).is_some_and(|site| site.api.starts_with("cl"));
+        let is_built_by_driver = Api::at(catalog, key.site) == Api::OpenCl;
         let mut all: Vec<_> = counts
             .updates
             .iter()
             .map(|((site, operation, owner), updates)| {
-                let lacked_lines = symbols.lookups.lacks_debug_information;
                 let mut place = super::place(symbols, catalog, *site);
                 // A driver may drop a kernel's lines whatever the user does, which leaves that of the launch.
                 if place.line.is_none() && is_built_by_driver {
-                    symbols.lookups.lacks_debug_information = lacked_lines;
                     place = symbols.place(catalog, key.site, None);
                 }
                 (place, operation, owner, updates)

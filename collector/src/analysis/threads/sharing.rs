@@ -44,7 +44,7 @@ impl std::ops::AddAssign for Evidence {
 
 impl Evidence {
     /// A sample whose address is not known.
-    pub const BLIND: Self =
+    const BLIND: Self =
         Self { samples: 1, compared: 0, same_word: 0, same_line: 0, own_line: 0, own_word: 0 };
 
     /// The part of these updates on which threads meet.

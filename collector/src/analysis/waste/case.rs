@@ -4,6 +4,7 @@ use super::ledger::Verdict;
 use super::usage::Habits;
 use crate::analysis::findings::figures;
 use crate::analysis::tally::Sum;
+use crate::api::Api;
 use crate::report::units::{bytes, count, counted, duration};
 use crate::symbols::Place;
 use offscope_trace::event::MapType;
@@ -24,12 +25,12 @@ pub enum Means {
 }
 
 impl Means {
-    pub fn of(api: &str, map_type: MapType) -> Self {
+    pub fn of(api: Api, map_type: MapType) -> Self {
         match api {
-            _ if api.starts_with("target update") => Self::Update,
-            _ if api.starts_with("target") => Self::Map(map_type),
-            _ if api.starts_with("cl") => Self::Buffer,
-            _ => Self::Call,
+            Api::TargetUpdate => Self::Update,
+            Api::Target | Api::TargetData => Self::Map(map_type),
+            Api::OpenCl => Self::Buffer,
+            Api::OpenMpRoutine | Api::Other => Self::Call,
         }
     }
 

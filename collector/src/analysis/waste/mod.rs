@@ -1,10 +1,11 @@
 //! Follows each piece of data through a process, and finds the operations that were not needed.
 //!
-//! The `table` knows what is present on each device, and `contents` what each copy of it holds.
+//! The `table` knows each `block` that is present on a device, and `contents` what that holds.
 //! They charge each needless operation to the `ledger`, once. Evidence from later in the run may
 //! void a charge, so only at the end does `summary` make findings of them, with their `advice`.
 
 mod advice;
+mod block;
 mod case;
 mod contents;
 mod hoisting;
@@ -17,6 +18,7 @@ mod tests;
 mod usage;
 
 use crate::Error;
+use crate::api::Api;
 use crate::backlog::Backlog;
 use crate::catalog::Catalog;
 use crate::process::{Process, Visitor};
@@ -72,26 +74,32 @@ pub(super) struct Account {
     uncompared: u64,
     /// More distinct ranges were moved than the model remembers.
     has_forgotten: bool,
+    is_observed: bool,
 }
 
-/// Charges are numbered on from `first_charge`. What is selected decides what is charged, but
+/// Charges are numbered on from the number beside the observer. What is selected decides what is charged, but
 /// every event is evidence.
 pub(super) fn follow(
     process: &Process,
     sieve: &Sieve,
-    (observer, first_charge): (&mut dyn Observer, usize),
+    observer: Option<(&mut dyn Observer, usize)>,
     progress: &mut dyn FnMut(u64),
 ) -> Result<Account, Error> {
+    let (is_observed, mut no_one) = (observer.is_some(), ());
+    let (observer, first_charge) =
+        observer.map_or((&mut no_one as &mut dyn Observer, 0), |(one, first)| (one, first));
     observer.begin(process.path, &process.catalog);
     let mut model = Model::new(&process.catalog, sieve, Ledger::new(observer, first_charge));
     process.scan(&Sieve::everything(), &mut model, progress)?;
-    Ok(model.finish(matches!(process.trace.ending, Ending::Exit(_))))
+    Ok(Account { is_observed, ..model.finish(matches!(process.trace.ending, Ending::Exit(_))) })
 }
 
 struct Model<'a> {
     catalog: &'a Catalog,
     sieve: &'a Sieve,
     backlog: Backlog<Event>,
+    is_recorded_in_order: bool,
+    /// A thread's events before this moment need not wait.
     horizon: Nanos,
     table: Table,
     ledger: Ledger<'a>,
@@ -115,8 +123,9 @@ impl Visitor for Model<'_> {
     }
 
     fn alone_before(&mut self, moment: Nanos) {
-        // The uses of buffers are recorded as their commands are collected, one queue after another.
-        self.horizon = if self.catalog.has_buffers { Nanos(0) } else { moment };
+        if self.is_recorded_in_order {
+            self.horizon = moment;
+        }
     }
 
     #[inline]
@@ -148,7 +157,8 @@ impl<'a> Model<'a> {
     fn new(catalog: &'a Catalog, sieve: &'a Sieve, ledger: Ledger<'a>) -> Self {
         let (table, (backlog, horizon, runs, uncompared)) =
             (Table::new(catalog, sieve.window.clone()), Default::default());
-        Self { catalog, sieve, backlog, horizon, table, ledger, runs, uncompared }
+        let is_recorded_in_order = Api::all(catalog).all(|(_, api)| api.is_recorded_in_order());
+        Self { catalog, sieve, backlog, is_recorded_in_order, horizon, table, ledger, runs, uncompared }
     }
 
     fn finish(mut self, has_exited: bool) -> Account {
@@ -156,7 +166,7 @@ impl<'a> Model<'a> {
         let Self { table, mut ledger, runs, uncompared, .. } = self;
         let has_forgotten = table.has_forgotten;
         let usage = table.finish(has_exited, &mut ledger);
-        Account { charges: ledger.charges, usage, runs, uncompared, has_forgotten }
+        Account { charges: ledger.charges, usage, runs, uncompared, has_forgotten, is_observed: false }
     }
 
     fn release(&mut self, moment: Nanos) {

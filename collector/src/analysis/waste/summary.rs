@@ -3,16 +3,17 @@
 use super::case::{Case, Means};
 use super::hoisting::Regions;
 use super::ledger::{Charge, Clause, Operations, Verdict};
-use super::usage::{Habits, stem};
+use super::usage::Habits;
 use super::{Account, table};
 use crate::analysis::findings::LEAST_COST;
 use crate::analysis::rows::place;
 use crate::analysis::tally::{Sum, Tally};
+use crate::api::Api;
 use crate::process::Process;
 use crate::report::units::count;
 use crate::report::{self, Finding, Report};
 use crate::selection::Sieve;
-use crate::sources::{Sources, reduced};
+use crate::sources::{reduced, stem};
 use crate::symbols::{Place, Symbols};
 use offscope_trace::event::{Direction, MapType};
 use offscope_trace::names;
@@ -29,7 +30,7 @@ type Key = (String, Option<String>, Place);
 #[derive(Default, Serialize, Deserialize)]
 pub struct Summary {
     cases: BTreeMap<Key, Case>,
-    /// For each charge, its case unless it is void.
+    /// For each charge that an observer was told of, its case unless it is void.
     #[serde(skip)]
     pub charges: Vec<Option<Key>>,
     /// The operations of each clause and call, needless or not.
@@ -49,7 +50,6 @@ impl Account {
 struct Naming<'a> {
     process: &'a Process<'a>,
     symbols: &'a mut Symbols,
-    sources: Sources,
     launched: FxHashMap<SiteId, Option<&'a str>>,
     places: FxHashMap<SiteId, Place>,
 }
@@ -78,7 +78,7 @@ impl Naming<'_> {
             Some(name) if name.starts_with('(') => true,
             Some(name) => {
                 let place = self.place(site);
-                let directive = self.sources.quote(self.symbols, &place).unwrap_or_default();
+                let directive = self.symbols.quote(&place).unwrap_or_default();
                 reduced(&directive).iter().any(|reduced| reduced == stem(name))
             }
         }
@@ -96,8 +96,7 @@ impl Summary {
     ) -> Self {
         let (catalog, shown) = (&process.catalog, sieve.clip(process.began, process.ended));
         let launched = tally.kernels.keys().map(|key| (key.site, catalog.name(key.name))).collect();
-        let mut naming =
-            Naming { process, symbols, sources: Sources::default(), launched, places: FxHashMap::default() };
+        let mut naming = Naming { process, symbols, launched, places: FxHashMap::default() };
         let mut summary =
             Self { uncompared: account.uncompared, has_forgotten: account.has_forgotten, ..Self::default() };
         let map_types: FxHashMap<_, _> =
@@ -119,7 +118,7 @@ impl Summary {
                 || (verdict == Verdict::Reallocated && map_type.has(MapType::PRIVATE))
                 || naming.is_exempt(site, name, verdict)
             {
-                summary.charges.push(None);
+                summary.charges.extend(account.is_observed.then_some(None));
                 continue;
             }
             let overhead = tally.overhead.of(partner.unwrap_or(site), verdict == Verdict::Tiny, catalog);
@@ -131,7 +130,7 @@ impl Summary {
             let case = Case {
                 variable: naming.variable(name),
                 place: naming.place(site),
-                means: Means::of(catalog.sites.get(&site).map_or("", |site| &site.api), map_type),
+                means: Means::of(Api::at(catalog, site), map_type),
                 kernel: naming
                     .launched
                     .get(&site)
@@ -150,7 +149,7 @@ impl Summary {
                 least_cost: Nanos((shown.end - shown.start).0 / 100),
             };
             let key = (verdict.kind().to_owned(), case.variable.clone(), case.place.clone());
-            summary.charges.push(Some(key.clone()));
+            summary.charges.extend(account.is_observed.then(|| Some(key.clone())));
             summary.add_case(key, case);
         }
 
@@ -269,6 +268,9 @@ impl Summary {
 
     /// For each charge, the place of its finding among these.
     pub fn findings_of_charges(self, findings: &[Finding]) -> Vec<Option<usize>> {
+        if self.charges.is_empty() {
+            return Vec::new();
+        }
         let key =
             |finding: &Finding| (finding.kind.to_owned(), finding.variable.clone(), finding.place.clone());
         let places: FxHashMap<_, _> = findings.iter().map(key).zip(0..).collect();

@@ -1,10 +1,10 @@
-//! The present table of each device: which blocks of memory are allocated, what holds them, and
-//! what could have used them.
+//! The present table of each device: finds the block that an operation is about, and remembers freed ones.
 
 use super::Operation;
-use super::contents::{Contents, Copy, Lesson, Piece, Standing, Tick};
-use super::ledger::{Ledger, Verdict};
-use super::usage::{Habits, Usage, User};
+use super::block::{Address, Block, Clock, End, Space};
+use super::contents::{Contents, Copy, Lesson, Piece};
+use super::ledger::Ledger;
+use super::usage::Usage;
 use crate::catalog::Catalog;
 use offscope_trace::event::{Allocation, Direction, MapType, Mapping, Memory};
 use offscope_trace::units::{Bytes, CallId, DeviceId, Nanos, SiteId};
@@ -16,78 +16,6 @@ use std::ops::Range;
 /// The most freed blocks, and the most parts of blocks, that are remembered.
 pub const MOST_BLOCKS: usize = 250_000;
 pub const MOST_PARTS: usize = 1_000_000;
-/// The most names by which a block is recognised.
-const ALIASES: usize = 6;
-
-/// Which addresses tell a block from another.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Space {
-    /// Mapped data keeps its place on the host, wherever each allocation puts it.
-    Host,
-    Device,
-    /// Pinned host memory and handles, which are no end of a copy.
-    Apart,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct Address(DeviceId, Space, u64);
-
-/// What can use an allocation.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Reach {
-    /// Only kernels that get it as an argument.
-    Arguments,
-    AnyKernel,
-    /// The program has its address, and may hand that to a library or a network card.
-    Anything,
-}
-
-/// One range of the host's addresses, or one buffer that a site makes, through all the times that it is allocated.
-struct Block {
-    address: Address,
-    bytes: u64,
-    /// What frees it.
-    handle: u64,
-    life: Option<Life>,
-    /// The end of the last life, if that was of use.
-    freed: Option<Operation>,
-    aliases: [Option<User>; ALIASES],
-    /// A runtime does not write a pointer again that is still right, so this outlasts a life.
-    is_pointee: bool,
-    habits: Habits,
-    contents: Contents,
-}
-
-struct Life {
-    allocation: Operation,
-    user: User,
-    memory: Memory,
-    /// It is the program's to release, and not a library's to cache.
-    is_mapping: bool,
-    reach: Reach,
-    allocated: Tick,
-    /// When a kernel last got it as an argument, and the construct.
-    used: (Tick, CallId),
-    /// The constructs that hold it beyond their own end. None where they were not recorded.
-    references: Option<u32>,
-    last_reference: CallId,
-    is_stranger: bool,
-    has_delivered: bool,
-    /// A kernel cannot keep its address for a later one.
-    is_buffer: bool,
-    /// Nothing on the device has been able to write it.
-    is_constant: bool,
-}
-
-#[derive(Default)]
-struct Clock {
-    now: Tick,
-    /// The last work on any device that could have used memory by its address.
-    stirred: Tick,
-    busy_until: Nanos,
-    /// The last kernel whose arguments are not known.
-    unknown_kernel: Tick,
-}
 
 pub struct Table {
     blocks: Vec<Block>,
@@ -140,7 +68,7 @@ impl Table {
         ledger: &mut Ledger,
     ) {
         let Allocation { bytes, ref mapping, memory } = *allocation;
-        let (device, map_type) = (operation.device, mapping.map_type);
+        let device = operation.device;
         let handle = if memory == Memory::Pinned { mapping.host_address } else { mapping.device_address };
         let address = match memory {
             Memory::Pinned | Memory::Unknown => Address(device, Space::Apart, handle),
@@ -167,39 +95,8 @@ impl Table {
         }
 
         let block = &mut self.blocks[number];
-        let user = self.usage.allocate(&operation, memory);
-        let is_stranger = !block.aliases.contains(&Some(user));
-        if is_stranger {
-            block.aliases.rotate_right(1);
-            block.aliases[0] = Some(user);
-        }
-        let is_counted = map_type.has(MapType::ENTER | MapType::REGION);
-        let is_buffer = map_type.has(MapType::BUFFER);
-        let reach = match memory {
-            _ if is_buffer || (is_counted && !block.is_pointee) => Reach::Arguments,
-            Memory::Device => Reach::AnyKernel,
-            _ => Reach::Anything,
-        };
-        let allocated = self.clock.tick();
-        block.life = Some(Life {
-            allocation: operation,
-            user,
-            memory,
-            is_mapping: address.1 == Space::Host
-                || (memory == Memory::Device && self.usage.is_openmp(operation.site)),
-            reach,
-            allocated,
-            used: (0, CallId::NONE),
-            references: is_counted.then_some(0),
-            last_reference: CallId::NONE,
-            is_stranger,
-            has_delivered: false,
-            is_buffer,
-            is_constant: is_buffer && map_type.has(MapType::TO),
-        });
         (block.address, block.handle) = (address, handle);
-        block.is_pointee &= !is_buffer;
-        block.refer(call, map_type, self.clock.tick(), &mut self.usage);
+        block.begin_life((operation, call), allocation, &mut self.clock, &mut self.usage);
     }
 
     #[inline]
@@ -329,12 +226,7 @@ impl Table {
     fn end_life(&mut self, number: usize, end: End, ledger: &mut Ledger) {
         let block = &mut self.blocks[number];
         let Some(life) = &block.life else { return };
-        let (standing, allocation) = (self.clock.standing(life), &life.allocation);
-        let (free, at) = match end {
-            End::Freed(free) => (Some(free), Some(free.start + free.duration)),
-            End::Unknown(at) => (None, at),
-            End::Exit => (None, None),
-        };
+        let (standing, site) = (self.clock.standing(life), life.allocation.site);
         self.parts -= block.contents.parts();
         match end {
             End::Unknown(_) => block.contents.forget(ledger),
@@ -348,27 +240,10 @@ impl Table {
                     .for_each(|older| older.settle(ledger));
             }
             block.contents.forget(ledger);
-            self.spare.entry((device, allocation.site, block.bytes)).or_default().push(Reverse(number));
+            self.spare.entry((device, site, block.bytes)).or_default().push(Reverse(number));
         }
         self.parts += block.contents.parts();
-
-        let is_used =
-            standing.touched > life.allocated || life.has_delivered || matches!(end, End::Unknown(_));
-        if !is_used {
-            ledger.charge_pair(allocation, free, Verdict::Unused.certain());
-        } else if block.freed.is_some() && !life.is_stranger && life.memory != Memory::Pooled {
-            ledger.charge_pair(allocation, block.freed.as_ref(), Verdict::Reallocated.certain());
-        }
-        if matches!(end, End::Exit) && life.is_mapping {
-            // It is no time that would be saved.
-            let leak = Operation { is_timed: false, ..*allocation };
-            ledger.charge(&leak, Verdict::Unreleased.certain());
-        }
-        if is_used {
-            block.freed = free.copied();
-        }
-        self.usage.free(life.user, allocation, life.memory, at, life.references);
-        block.life = None;
+        block.end_life(end, &standing, &mut self.usage, ledger);
     }
 
     #[cold]
@@ -421,99 +296,5 @@ impl Table {
             self.by_device_address.insert((block.address.0, block.handle), number);
         }
         self.has_forgotten = true;
-    }
-}
-
-#[derive(Clone, Copy)]
-enum End<'a> {
-    Freed(&'a Operation),
-    Exit,
-    /// The trace does not say how, nor perhaps when.
-    Unknown(Option<Nanos>),
-}
-
-impl Address {
-    #[inline]
-    fn of(device: DeviceId, mapping: &Mapping) -> Self {
-        if mapping.map_type.has(MapType::CLAUSE) && !mapping.map_type.has(MapType::PRIVATE) {
-            Self(device, Space::Host, mapping.host_address)
-        } else if mapping.map_type.has(MapType::BUFFER) {
-            Self(DeviceId::of_buffer(mapping.device_address), Space::Device, mapping.device_address)
-        } else {
-            Self(device, Space::Device, mapping.device_address)
-        }
-    }
-}
-
-impl Block {
-    fn new(address: Address, bytes: u64) -> Self {
-        let (habits, contents) = Default::default();
-        Self {
-            address,
-            bytes,
-            handle: 0,
-            life: None,
-            freed: None,
-            aliases: [None; ALIASES],
-            is_pointee: false,
-            habits,
-            contents,
-        }
-    }
-
-    #[inline]
-    fn refer(&mut self, call: CallId, map_type: MapType, now: Tick, usage: &mut Usage) {
-        let Some(life) = &mut self.life else { return };
-        self.is_pointee |= map_type.has(MapType::POINTEE);
-        if map_type.has(MapType::EXPOSED) {
-            life.reach = Reach::Anything;
-        } else if self.is_pointee {
-            life.reach = life.reach.max(Reach::AnyKernel);
-        }
-        if map_type.has(MapType::REGION) && map_type.has(MapType::ARGUMENT) {
-            life.used = (now, call);
-        }
-        // A construct counts once, however many of its clauses name the block.
-        if let Some(references) = &mut life.references
-            && std::mem::replace(&mut life.last_reference, call) != call
-        {
-            if map_type.has(MapType::EXIT) {
-                *references = references.saturating_sub(1);
-            } else if map_type.has(MapType::ENTER | MapType::REGION) {
-                usage.hold(life.user, *references + 1);
-                *references += u32::from(map_type.has(MapType::ENTER));
-            }
-        }
-    }
-}
-
-impl Clock {
-    #[inline]
-    fn tick(&mut self) -> Tick {
-        self.now += 1;
-        self.now
-    }
-
-    #[inline]
-    fn standing(&self, life: &Life) -> Standing {
-        let touched = match life.reach {
-            Reach::Arguments => life.used.0.max(self.unknown_kernel),
-            Reach::AnyKernel => self.stirred.max(life.used.0),
-            Reach::Anything => Tick::MAX,
-        };
-        let stirred = if life.used.0 > 0 && !life.is_buffer { self.stirred } else { 0 };
-        let (is_stranger, is_constant) = (life.is_stranger, life.is_constant);
-        Standing { now: self.now, allocated: life.allocated, touched, stirred, is_stranger, is_constant }
-    }
-
-    fn standing_elsewhere(&self) -> Standing {
-        Standing {
-            now: self.now,
-            allocated: 0,
-            touched: self.stirred,
-            stirred: 0,
-            is_stranger: false,
-            is_constant: false,
-        }
     }
 }

@@ -1,7 +1,9 @@
 //! How much of each device's memory each variable takes, and for how long.
 
 use super::Operation;
+use crate::api::Api;
 use crate::catalog::Catalog;
+use crate::sources::stem;
 use offscope_trace::event::Memory;
 use offscope_trace::units::{Bytes, DeviceId, NameId, Nanos, SiteId};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -72,12 +74,8 @@ impl Usage {
         let mut firsts = FxHashMap::default();
         let stems =
             names.into_iter().map(|(id, name)| (id, *firsts.entry(stem(name)).or_insert(id))).collect();
-        let openmp_sites = catalog
-            .sites
-            .iter()
-            .filter(|(_, site)| site.api.starts_with("omp_"))
-            .map(|(id, _)| *id)
-            .collect();
+        let openmp_sites =
+            Api::all(catalog).filter(|(_, api)| *api == Api::OpenMpRoutine).map(|(site, _)| site).collect();
         let (rows, devices, users) = Default::default();
         Self { rows, devices, users, stems, openmp_sites, window, has_begun: false }
     }
@@ -190,25 +188,5 @@ impl Usage {
             device,
         });
         *self.users.entry(key).or_insert(User(self.rows.len() as u32 - 1))
-    }
-}
-
-/// A name without its last subscripts: `a[0:n]`, `a[:n]` and `a(1:n)` are all `a`.
-pub fn stem(name: &str) -> &str {
-    let mut depth = 0usize;
-    let stem = name.trim_end_matches(|c| {
-        let is_subscript = depth > 0 || c == ']' || c == ')';
-        depth = depth + usize::from(c == ']' || c == ')') - usize::from(depth > 0 && (c == '[' || c == '('));
-        is_subscript
-    });
-    if stem.is_empty() { name } else { stem }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_stem_keeps_members_apart() {
-        let names = ["a", "a[0:n]", "a[i[2]][:m]", "a(1:f(n))", "s[i].x[0:n]", "(strided sections)"];
-        assert_eq!(names.map(super::stem), ["a", "a", "a", "a", "s[i].x", "(strided sections)"]);
     }
 }

@@ -1,19 +1,15 @@
 //! The sections of the text report that look inside kernels.
 
-use super::Kernel;
-use super::inside::{Atomic, Sharing};
-use super::table::{paragraph, table};
-use super::text::{known, more};
-use super::units::{count, counted, duration, number};
+use super::{listing, more};
+use crate::report::inside::{Atomic, Sharing};
+use crate::report::table::{known, paragraph};
+use crate::report::units::{count, counted, duration, number};
+use crate::report::{Kernel, percent};
 use offscope_trace::counters::{IPC, TASK_CLOCK};
 use offscope_trace::units::Nanos;
 
 /// Unless all are asked for, an atomic with a smaller share of its kernel is left out.
 const HOT: f64 = 0.01;
-
-pub fn percent(share: f64) -> String {
-    format!("{:.0}%", 100.0 * share)
-}
 
 /// On a screen that findings crowd, reductions are listed only if one of them is a finding too.
 pub fn sections(kernels: &[Kernel], limit: usize, is_crowded: bool) -> [String; 4] {
@@ -116,12 +112,6 @@ fn atomic(atomic: &Atomic) -> String {
     )
 }
 
-fn listed(names: usize, heading: &[&str], rows: Vec<Vec<String>>, limit: usize) -> String {
-    let (total, heading) = (rows.len(), heading.iter().map(|cell| (*cell).to_owned()).collect());
-    let shown = [heading].into_iter().chain(rows.into_iter().take(limit)).collect();
-    if total == 0 { String::new() } else { table(names, shown) + &more(total, limit) }
-}
-
 fn locks(kernels: &[Kernel], limit: usize) -> String {
     let mut all: Vec<_> = kernels
         .iter()
@@ -140,12 +130,7 @@ fn locks(kernels: &[Kernel], limit: usize) -> String {
             lock.share.map(percent).unwrap_or_default(),
         ]
     });
-    listed(
-        3,
-        &["Lock", "taken at", "in kernel", "count", "threads", "all waiting", "share"],
-        rows.collect(),
-        limit,
-    )
+    listing(3, &["Lock", "taken at", "in kernel", "count", "threads", "all waiting", "share"], rows, limit)
 }
 
 fn reductions(kernels: &[Kernel], limit: usize) -> String {
@@ -181,5 +166,5 @@ fn reductions(kernels: &[Kernel], limit: usize) -> String {
             &format!("{} of the barriers went to waiting for late threads: {why}.", duration(late)),
         )
     });
-    listed(2, &heading, rows.collect(), limit) + &note.unwrap_or_default()
+    listing(2, &heading, Vec::from_iter(rows).into_iter(), limit) + &note.unwrap_or_default()
 }
