@@ -20,6 +20,7 @@ pub struct Catalog {
     pub has_phases: bool,
     /// Each with the one around it.
     pub ranges: FxHashMap<RangeId, (RangeId, String)>,
+    pub has_buffers: bool,
     names: FxHashMap<NameId, String>,
     compiled: FxHashMap<NameId, Vec<Facts>>,
     aliases: Vec<(DeviceId, DeviceId)>,
@@ -48,6 +49,7 @@ impl Catalog {
             }
         }
         catalog.devices.retain(|id, _| catalog.aliases.iter().all(|(alias, _)| alias != id));
+        catalog.has_buffers = !buffers.is_empty();
         catalog.names.extend(crate::buffers::names(&catalog, buffers));
         catalog
     }
