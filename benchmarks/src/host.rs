@@ -1,6 +1,6 @@
 //! OpenMP on the host plugin, where a construct is so cheap that every nanosecond of a tool shows.
 
-use crate::measure::{OUTPUT, Sample, Tool, compare, heading, measure, peer};
+use crate::measure::{OUTPUT, Sample, Tool, compare, heading, measure};
 use offscope_tests::case::Case;
 use offscope_tests::compile::{Compiler, compile};
 use offscope_tests::json::number;
@@ -26,9 +26,8 @@ pub fn run() {
     let profile = Tool::named("LIBOMPTARGET_PROFILE")
         .with("LIBOMPTARGET_PROFILE", format!("{OUTPUT}/profile.json"))
         .with("LIBOMPTARGET_PROFILE_GRANULARITY", "0");
-    let ompdataperf =
-        peer("OMPDATAPERF", "ompdataperf").map(|path| Tool::named("OMPDataPerf").command(path, &[]));
-    let all: Vec<_> = ours.iter().chain(&floors).cloned().chain([profile]).chain(ompdataperf).collect();
+    let all: Vec<_> =
+        ours.iter().chain(&floors).cloned().chain([profile]).chain(Tool::ompdataperf()).collect();
 
     constructs(&case, &all, &tiny, CONSTRUCTS, 1);
     constructs(&case, &all[..4], &tiny, CONSTRUCTS, 2);

@@ -1,5 +1,6 @@
 //! Times offscope beside its peers, and prints the tables of `docs/performance.md`.
 
+mod apps;
 mod cpu;
 mod gomp;
 mod gpu;
@@ -13,6 +14,7 @@ mod viewer;
 mod waste;
 
 const BENCHMARKS: &[(&str, fn())] = &[
+    ("apps", apps::run),
     ("cpu", cpu::run),
     ("gomp", gomp::run),
     ("gpu", gpu::run),

@@ -27,6 +27,14 @@ impl Tool {
             .command(offscope_tests::paths::offscope(), &["run", "--quiet", "-o", OUTPUT, "--"])
     }
 
+    pub fn reporting() -> Self {
+        Self::named("offscope run").command(offscope_tests::paths::offscope(), &["run", "-o", OUTPUT, "--"])
+    }
+
+    pub fn ompdataperf() -> Option<Self> {
+        peer("OMPDATAPERF", "ompdataperf").map(|path| Self::named("OMPDataPerf").command(path, &[]))
+    }
+
     pub fn command(mut self, program: PathBuf, arguments: &[&str]) -> Self {
         self.prefix = [program.into()].into_iter().chain(arguments.iter().map(Into::into)).collect();
         self
@@ -72,10 +80,25 @@ impl Samples {
     }
 
     pub fn quantile(&self, share: f64, figure: impl Fn(&Sample) -> f64) -> f64 {
-        let mut figures: Vec<_> = self.0.iter().map(figure).collect();
-        figures.sort_by(f64::total_cmp);
-        figures[((figures.len() - 1) as f64 * share).round() as usize]
+        quantile(share, self.0.iter().map(figure))
     }
+
+    /// Each run is held against the other's of the same round, which met the machine in the same mood.
+    pub fn slowdown(&self, untraced: &Self) -> f64 {
+        median(
+            self.0.iter().zip(&untraced.0).map(|(traced, untraced)| traced.wall_ns / untraced.wall_ns - 1.0),
+        )
+    }
+}
+
+pub fn median(figures: impl Iterator<Item = f64>) -> f64 {
+    quantile(0.5, figures)
+}
+
+fn quantile(share: f64, figures: impl Iterator<Item = f64>) -> f64 {
+    let mut figures: Vec<_> = figures.collect();
+    figures.sort_by(f64::total_cmp);
+    figures[((figures.len() - 1) as f64 * share).round() as usize]
 }
 
 /// The samples of each tool. The last round's output stays.

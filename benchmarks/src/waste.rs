@@ -1,11 +1,10 @@
 //! Finding waste: what it costs beside OMPDataPerf, and how well it predicts what a fix saves.
 
-use crate::measure::{OUTPUT, Tool, compare, heading, measure, peer};
+use crate::measure::{OUTPUT, Tool, compare, heading, measure};
 use offscope_tests::case::Case;
 use offscope_tests::compile::{Compiler, compile};
 use offscope_tests::examples::WASTEFUL;
 use offscope_tests::json::number;
-use offscope_tests::paths::offscope;
 
 const ROUNDS: usize = 9;
 
@@ -16,10 +15,8 @@ pub fn run() {
     };
     let [tiny, large, scattered] =
         ["tiny", "large", "scattered"].map(|name| build(&format!("benchmarks/programs/{name}.c"), name));
-    let reporting = Tool::named("offscope run").command(offscope(), &["run", "-o", OUTPUT, "--"]);
-    let ompdataperf =
-        peer("OMPDATAPERF", "ompdataperf").map(|path| Tool::named("OMPDataPerf").command(path, &[]));
-    let tools: Vec<_> = [Tool::named("untraced"), reporting].into_iter().chain(ompdataperf).collect();
+    let tools: Vec<_> =
+        [Tool::named("untraced"), Tool::reporting()].into_iter().chain(Tool::ompdataperf()).collect();
 
     heading(
         &format!("Added to each, report included, best of {ROUNDS}"),

@@ -133,6 +133,7 @@ fn the_tarball_and_the_deb_need_only_an_old_glibc() {
             version.split('.').map(|part| part.parse().unwrap()).collect::<Vec<u32>>()
         });
         assert!(versions.max().unwrap()[..] <= OLDEST_GLIBC[..], "{symbols}");
+        assert!(symbols.contains("GCC_3.0"), "it has an unwinder of its own:\n{symbols}");
     }
 
     // An empty root has no libc6 to depend on.
