@@ -27,6 +27,7 @@ mod recorder;
 mod rocm;
 mod scope;
 mod skew;
+mod spans;
 mod thread;
 
 #[cfg(test)]

@@ -2,11 +2,13 @@
 
 use offscope_tests::case::{Case, TRACE, succeeded};
 use offscope_tests::compile::{Compiler, compile, succeed};
-use offscope_tests::doubles::on_nvidia;
+use offscope_tests::doubles::{NVIDIA, on_nvidia};
 use offscope_tests::json::{assert_warns, number, row, rows, verdicts};
 use offscope_tests::oracle::{Totals, line};
 use offscope_tests::paths::checkout;
 use offscope_tests::perfetto::Export;
+use offscope_tests::timeline::events;
+use offscope_trace::event::Kind;
 use serde_json::{Value, json};
 
 const CONSTRUCTS: &str = "gomp/constructs.c";
@@ -16,6 +18,17 @@ const LIBRARY: [&str; 2] = ["-shared", "-fPIC"];
 
 fn build(case: &Case, source: &str, flags: &[&str]) -> String {
     case.build_as("program", Compiler::Gcc, source, flags)
+}
+
+/// Version 1 of one of GCC's libraries, renamed to version 9.
+fn copy_of(case: &Case, library: &str) -> String {
+    let path = succeeded(&mut case.command(&["gcc", &format!("-print-file-name={library}.1")])).stdout;
+    let (mut copy, name) = (std::fs::read(path.trim()).unwrap(), format!("{library}.1\0"));
+    let at = copy.windows(name.len()).position(|bytes| bytes == name.as_bytes()).unwrap();
+    copy[at + name.len() - 2] = b'9';
+    let path = case.path(&format!("{library}.9"));
+    std::fs::write(&path, copy).unwrap();
+    path.to_str().unwrap().to_owned()
 }
 
 /// Holds the totals against what the plugin and the driver's double print.
@@ -146,6 +159,54 @@ fn on_a_gpu_real_moves_join_their_constructs_and_variables() {
 }
 
 #[test]
+fn each_variable_lies_where_libgomp_copies_it() {
+    const LAYOUT: &str = "gomp/layout.c";
+    let case = on_nvidia();
+    let report = trace_on_gpu(&case, LAYOUT);
+    let (mut places, mut compared) = (std::collections::HashMap::new(), 0);
+    for event in events(&case) {
+        if let Kind::Allocation(allocation) = event.kind {
+            places.insert((event.call, allocation.mapping.host_address), allocation.mapping.device_address);
+        }
+    }
+    for event in events(&case) {
+        if let Kind::Transfer(copy) = event.kind
+            && let Some(place) = places.get(&(event.call, copy.mapping.host_address))
+        {
+            assert_eq!(*place, copy.mapping.device_address, "{event:?}");
+            compared += 1;
+        }
+    }
+    // Three variables go up alone, and four come back.
+    assert_eq!((places.len(), compared), (9, 7));
+    row(
+        &report,
+        "transfers",
+        json!({"line": line(LAYOUT, "enter"), "variable": "(packed: parts.tag, parts.weights)"}),
+    );
+}
+
+#[test]
+fn each_item_of_an_iterator_is_a_map() {
+    let case = Case::default();
+    let report = case.trace(&[build(&case, "gomp/iterator.c", &[])]);
+    row(&report, "host_maps", json!({"map_type": "to", "count": 3, "bytes": 240}));
+}
+
+#[test]
+fn a_gpu_that_shares_the_hosts_memory_has_a_warning() {
+    let case = on_nvidia();
+    let plugin = copy_of(&case, "libgomp-plugin-nvptx.so");
+    let flags = ["-shared", "-fPIC", "-Wl,--no-as-needed", &plugin];
+    case.build_as("libgomp-plugin-nvptx.so.1", Compiler::Plain, "gomp/sharing.c", &flags);
+    let folders = std::env::join_paths([case.path(""), NVIDIA.clone()]).unwrap();
+    let case = case.with("LD_LIBRARY_PATH", folders);
+    let report = case.trace(&[case.build_as("program", Compiler::GccForNvidia, "gomp/layout.c", &[])]);
+    assert_eq!((&report["totals"]["kernels"], &report["totals"]["host_fallbacks"]), (&json!(1), &json!(0)));
+    assert_warns(&report, "unified shared memory");
+}
+
+#[test]
 fn a_gpu_without_code_for_a_region_leaves_it_to_the_host() {
     let case = on_nvidia().with("OMP_TARGET_OFFLOAD", "default");
     let report = case.trace(&[build(&case, "hazards/plain.c", &[]), "7".into()]);
@@ -267,11 +328,8 @@ fn work_that_is_put_off_keeps_its_line() {
     assert_fell_back(&report, 2);
     Export::checked(&case, TRACE, &[]);
     // The wait for the host's task is no part of the region.
-    let events = offscope_tests::timeline::events(&case);
-    let body = events
-        .iter()
-        .find(|event| matches!(event.kind, offscope_trace::event::Kind::HostFallback { .. }))
-        .unwrap();
+    let events = events(&case);
+    let body = events.iter().find(|event| matches!(event.kind, Kind::HostFallback { .. })).unwrap();
     assert!((body.start - events[0].start).0 >= 50_000_000);
 
     let case = on_nvidia();
@@ -415,13 +473,9 @@ fn a_constructor_may_wait_for_threads_that_offload() {
         row(&case.trace(&[&opener, &library]), "kernels", json!({"line": line(WARM, "worker"), "count": 1}));
     }
     // Where two libraries have the functions, the caller's other imports tell which it means.
-    let path = succeeded(&mut case.command(&["gcc", "-print-file-name=libgomp.so.1"])).stdout;
-    let mut copy = std::fs::read(path.trim()).unwrap();
-    let name = copy.windows(13).position(|bytes| bytes == b"libgomp.so.1\0").unwrap();
-    copy[name + 11] = b'9';
-    std::fs::write(case.path("libgomp.so.9"), copy).unwrap();
+    let copy = copy_of(&case, "libgomp.so");
     let library = case.build_as("warm.so", Compiler::Gcc, WARM, &LIBRARY);
-    assert_fell_back(&case.trace(&[&opener, "./libgomp.so.9", &library]), 2);
+    assert_fell_back(&case.trace(&[&opener, &copy, &library]), 2);
 }
 
 #[test]

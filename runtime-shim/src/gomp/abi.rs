@@ -1,14 +1,17 @@
-//! What GCC and libgomp agree on, since GCC 6.
+//! What GCC and libgomp agree on, from GCC 6 to 16.
 
+use super::peek::{peek, peek_all};
 use offscope_trace::event::MapType;
 use std::ffi::CStr;
 
-/// The device of a construct without a `device` clause.
-pub const DEFAULT_DEVICE: i32 = -1;
+/// The device of a construct without a `device` clause, and `omp_default_device`.
+pub const DEFAULT_DEVICES: [i32; 2] = [-1, -5];
 pub const NOWAIT: u32 = 1;
 pub const EXIT_DATA: u32 = 2;
 /// The kind of a word that is passed on as it is.
 pub const LITERAL: u16 = 13;
+/// The size of a clause with an iterator. Its address is that of a count, and that many addresses with their sizes.
+const ITERATED: usize = usize::MAX;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Entry {
@@ -95,8 +98,38 @@ impl<'a> Clauses<'a> {
         let all = self.addresses.iter().zip(self.sizes).zip(self.kinds);
         all.map(|((&address, &size), &kind)| {
             let (role, map_type) = KINDS[usize::from(kind as u8)];
+            let role = if size == ITERATED && role == Role::Data { Role::Iterated } else { role };
             Clause { address, size, role, map_type, alignment: 1 << (kind >> 8 & 31) }
         })
+    }
+
+    /// Visits what libgomp maps, with the index of its clause. That is each item of an iterator.
+    #[inline(always)]
+    pub fn each_map(self, mut visit: impl FnMut(usize, Clause)) {
+        for (index, clause) in self.iter().enumerate() {
+            if clause.size == ITERATED {
+                self.items_of(clause).into_iter().for_each(|item| visit(index, item));
+            } else {
+                visit(index, clause);
+            }
+        }
+    }
+
+    /// For a pointer, that size may also be a distance of -1.
+    #[cold]
+    fn items_of(self, clause: Clause) -> Vec<Clause> {
+        const MOST_ITEMS: usize = 1 << 24;
+        let role = match clause.role {
+            Role::Iterated => Role::Data,
+            Role::Pointer | Role::Attached if self.iter().any(|other| other.role == Role::Iterated) => {
+                clause.role
+            }
+            _ => return vec![clause],
+        };
+        let count = peek(clause.address).filter(|count| *count <= MOST_ITEMS);
+        let words = count.and_then(|count| peek_all(clause.address + size_of::<usize>(), 2 * count));
+        let item = |&[address, size]: &[usize; 2]| Clause { address, size, role, ..clause };
+        words.unwrap_or_default().as_chunks().0.iter().map(item).collect()
     }
 }
 
@@ -113,6 +146,8 @@ pub struct Clause {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Data,
+    /// The data of an iterator.
+    Iterated,
     /// A `firstprivate` variable that does not fit a word.
     Private,
     /// Data that is only looked up: what a pointer points to, or an empty section.
@@ -143,7 +178,7 @@ static KINDS: [(Role, MapType); 256] = {
 
 /// Reads an `enum gomp_map_kind`.
 const fn meaning(kind: u8) -> (Role, MapType) {
-    const SPECIAL: u8 = 0x7c;
+    const SPECIAL: u8 = 0xfc;
     const IMPLICIT: u8 = 0x60;
     let (kind, implicit) =
         if kind & SPECIAL == IMPLICIT { (kind & !IMPLICIT, MapType::IMPLICIT) } else { (kind, 0) };
@@ -176,6 +211,8 @@ pub unsafe fn launch_bounds(mut arguments: *const isize) -> (u32, u32) {
     const VALUE_FOLLOWS: isize = 0x80;
     const TEAMS: isize = 0x100;
     const THREAD_LIMIT: isize = 0x200;
+    /// Since GCC 13. Older versions pass 1.
+    const NO_TEAMS_CONSTRUCT: isize = -2;
     let mut bounds = (0, 0);
     // SAFETY: as the caller promises.
     let mut next =
@@ -183,10 +220,30 @@ pub unsafe fn launch_bounds(mut arguments: *const isize) -> (u32, u32) {
     while let Some(word) = Some(next()).filter(|word| *word != 0) {
         let value = if word & VALUE_FOLLOWS != 0 { next() } else { word >> 16 };
         match word & 0xffff & !VALUE_FOLLOWS {
+            TEAMS if value == NO_TEAMS_CONSTRUCT => bounds.0 = 1,
             TEAMS => bounds.0 = value.try_into().unwrap_or(0),
             THREAD_LIMIT => bounds.1 = value.try_into().unwrap_or(0),
             _ => {}
         }
     }
     bounds
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn launch_bounds_in_each_form() {
+        let lists: [(&[isize], _); 4] = [
+            (&[-2 << 16 | 0x100, 0x200, 0], (1, 0)),
+            (&[4 << 16 | 0x100, 96 << 16 | 0x200, 0], (4, 96)),
+            (&[0x180, 70_000, 0x280, 0, 0], (70_000, 0)),
+            (&[-1 << 16 | 0x100, 5 << 16 | 0x207, 0], (0, 0)),
+        ];
+        for (list, bounds) in lists {
+            // SAFETY: each list ends with a zero.
+            assert_eq!(unsafe { launch_bounds(list.as_ptr()) }, bounds);
+        }
+    }
 }

@@ -11,7 +11,7 @@ use crate::recorder::{self, Writer};
 use crate::scope::{Request, Scope, Step};
 use crate::thread::Thread;
 use offscope_trace::definition::{self, Definition, Unseen};
-use offscope_trace::event::{Event, Extent, Geometry, Kernel, Kind, Lane, MapType, Mapping, Startup, Timing};
+use offscope_trace::event::{Extent, Geometry, Kernel, Kind, MapType, Mapping, Startup, Timing};
 use offscope_trace::units::{Bytes, CallId, DeviceId, Nanos};
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -147,12 +147,8 @@ impl State {
             ..Mapping::default()
         };
         if let Some(Call { scope, start, .. }) = self.calls.last() {
-            record(
-                &Scope { device, ..*scope },
-                writer,
-                *start..*start,
-                Kind::Reference { bytes: Bytes(0), mapping },
-            );
+            let reference = Kind::Reference { bytes: Bytes(0), mapping };
+            Scope { device, ..*scope }.record(writer, *start..*start, reference);
         }
     }
 
@@ -201,19 +197,14 @@ impl State {
         // A fallback of no duration would be one that was not measured.
         let time = call.start..now.max(call.start + Nanos(1));
         if call.is_on_host() {
-            writer.record(&event(
-                &call.scope,
-                writer,
-                time.clone(),
-                Kind::HostFallback { kernel: call.site.kernel },
-            ));
+            call.scope.record_inline(writer, time.clone(), Kind::HostFallback { kernel: call.site.kernel });
         } else if call.span == Span::Startup {
-            record(&call.scope, writer, time.clone(), Kind::Startup(Startup::Image));
+            call.scope.record(writer, time.clone(), Kind::Startup(Startup::Image));
         } else if call.maps.is_some() {
             self.close_on_device(writer, &mut call, now);
         }
         if call.span != Span::Body {
-            writer.record(&event(&call.scope, writer, time.clone(), Kind::Call));
+            call.scope.record_inline(writer, time.clone(), Kind::Call);
         }
         let is_watched = call.site.is_watched && call.is_on_host();
         match call.site.end.filter(|_| call.span == Span::Construct) {
@@ -233,7 +224,7 @@ impl State {
             let geometry = Geometry { teams, threads, ..Geometry::default() };
             let kernel =
                 Kernel { name: call.site.kernel, timing: Timing::Unknown, in_graph: false, geometry };
-            record(&call.scope, writer, call.start..now, Kind::Kernel(kernel));
+            call.scope.record(writer, call.start..now, Kind::Kernel(kernel));
         }
         // libgomp puts the work off if other tasks have yet to finish.
         let may_defer = call.site.nowait && call.has_depend && entry != Entry::Region;
@@ -332,26 +323,14 @@ impl Call {
     /// On the host the clauses move nothing, but they tell what a device would be asked for.
     #[inline(always)]
     fn record_unmoved(&self, writer: &mut Writer, clauses: Clauses) {
-        for (index, clause) in clauses.iter().enumerate() {
+        clauses.each_map(|index, clause| {
             if matches!(clause.role, Role::Data | Role::Private) && clause.address != 0 {
                 let variable = self.site.variable(index, clauses);
                 let (map_type, host_address) = (clause.map_type, clause.address as u64);
                 let mapping = Mapping { variable, map_type, host_address, device_address: 0 };
                 let reference = Kind::Reference { bytes: Bytes(clause.size as u64), mapping };
-                writer.record(&event(&self.scope, writer, self.start..self.start, reference));
+                self.scope.record_inline(writer, self.start..self.start, reference);
             }
-        }
+        });
     }
-}
-
-#[inline(always)]
-fn event(scope: &Scope, writer: &Writer, time: Range<Nanos>, kind: Kind) -> Event {
-    let (Scope { call, site, device, .. }, lane) = (*scope, Lane::Thread(writer.thread));
-    Event { start: time.start, duration: time.end - time.start, call, site, lane, device, kind }
-}
-
-/// One copy of the encoder for all that happens on a device.
-#[inline(never)]
-pub fn record(scope: &Scope, writer: &mut Writer, time: Range<Nanos>, kind: Kind) {
-    writer.record(&event(scope, writer, time, kind));
 }

@@ -2,6 +2,7 @@
 
 use super::runtime;
 use super::sites::{Key, Site};
+use super::variables::{Homes, Outline};
 use crate::guard::lock;
 use crate::lifecycle::PerProcess;
 use crate::os::images::{self, Image};
@@ -50,7 +51,7 @@ pub struct Code {
     /// The libgomp whose `omp_target_*` routines it was linked with.
     pub routines_from: Option<CString>,
     pub sites: Mutex<FxHashMap<Key, &'static Site>>,
-    pub homes: Mutex<super::variables::Homes>,
+    pub homes: Mutex<Homes>,
     bytes: Option<&'static [u8]>,
     /// Start, size and name of its variables and regions, sorted.
     symbols: Vec<(u64, u64, &'static str)>,
@@ -62,6 +63,7 @@ pub struct Code {
 
 struct Parsed {
     unit: gimli::Unit<Reader>,
+    outline: Outline,
     /// The file, line and column at which each region's function begins.
     beginnings: FxHashMap<u64, (u64, u32, u32)>,
 }
@@ -156,8 +158,9 @@ impl Code {
     }
 
     /// Works on the compilation unit that holds some code.
-    pub fn with_unit<R>(&self, address: usize, work: impl FnOnce(Unit) -> Option<R>) -> Option<R> {
-        work(self.parsed(address)?.unit.unit_ref(&self.dwarf))
+    pub fn with_unit<R>(&self, address: usize, work: impl FnOnce(Unit, &Outline) -> Option<R>) -> Option<R> {
+        let parsed = self.parsed(address)?;
+        work(parsed.unit.unit_ref(&self.dwarf), &parsed.outline)
     }
 
     /// Where a region's directive stands. The line of its call would not do, since GCC merges the
@@ -200,7 +203,8 @@ impl Code {
                 ));
             }
         }
-        Some(units.entry(offset).or_insert(Arc::new(Parsed { unit, beginnings })).clone())
+        let outline = Outline::of(unit.unit_ref(&self.dwarf));
+        Some(units.entry(offset).or_insert(Arc::new(Parsed { unit, outline, beginnings })).clone())
     }
 }
 

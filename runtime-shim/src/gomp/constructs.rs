@@ -5,6 +5,7 @@ use super::calls::{self, Place};
 use super::fallback::{self, Body};
 use super::runtime::{self, Device};
 use super::sites::{Origin, Site};
+use crate::guard::guarded;
 use crate::os::interpose;
 use crate::os::manners::Unnoticed;
 use crate::thread;
@@ -62,7 +63,10 @@ fn pass_on(entry: Entry, caller: usize) -> Option<Entered> {
 fn place_on(device: Device, site: &'static Site, region: usize) -> Place {
     if !device.has_started().load(Relaxed) {
         let opened = thread::with(|thread| thread.gomp.begin_startup(&mut thread.writer, site, device));
-        device.has(site.function);
+        // No construct maps libgomp's own code, but all is present on a device that shares the host's memory.
+        if device.has(site.function) {
+            guarded(crate::openmp::warn_of_unified_memory);
+        }
         device.has_started().store(true, Relaxed);
         opened.and_then(|()| thread::with(calls::close));
     }

@@ -1,15 +1,16 @@
 //! Relates the driver's allocations and copies to the clauses of a construct on a device.
 //!
 //! libgomp makes one allocation for all that a construct newly maps, with a region's arguments
-//! first. It sends neighbouring variables of up to 32 KiB in one buffer, with those arguments.
+//! first; only `enter data` makes one for each variable. It sends neighbouring variables of up to
+//! 32 KiB in one buffer, with those arguments.
 
 use super::abi::{Clause, Clauses, Entry, Role};
-use super::calls::record;
 use super::present::{self, Block};
 use super::runtime::Device;
 use super::sites::Site;
 use crate::recorder::{self, Writer};
 use crate::scope::{Copy, Scope};
+use crate::spans::Spans;
 use offscope_trace::event::{Allocation, Direction, Kind, MapType, Mapping, Memory};
 use offscope_trace::units::{Bytes, DeviceId, NameId, Nanos};
 use rustc_hash::FxHashMap;
@@ -59,6 +60,16 @@ impl Item {
 #[derive(Default)]
 pub struct Maps {
     items: Vec<Item>,
+    /// The items that have data, by where that lies on the host.
+    spans: Spans,
+    /// The items before this one get no more memory.
+    settled: usize,
+    /// The items of the latest allocation, by device address.
+    placed: Vec<usize>,
+    /// A packed buffer has been sent since then.
+    has_packed: bool,
+    /// While the clauses are read: the data to which no pointer has led yet.
+    unreached: Vec<usize>,
     /// The driver's frees in the call in progress.
     pub frees: Vec<Range<Nanos>>,
     /// The names of buffers, by the variables in them.
@@ -70,58 +81,122 @@ impl Maps {
     #[inline(never)]
     pub fn read(&mut self, device: Device, site: &Site, clauses: Clauses) {
         let allocates = matches!(site.entry, Entry::Region | Entry::DataBegin | Entry::EnterData);
-        self.items.clear();
-        for (index, clause) in clauses.iter().enumerate() {
-            let lies_in_earlier = || {
-                let mut earlier = self.items.iter().rev();
-                earlier.any(|item| {
-                    matches!(item.clause.role, Role::Data | Role::Descriptor) && item.holds(clause.address)
-                })
-            };
-            let needs_memory = match clause.role {
-                _ if !allocates || clause.address == 0 => false,
-                Role::Private => true,
-                Role::Data | Role::Descriptor => {
-                    !device.has_data(clause.address, clause.size) && !lies_in_earlier()
-                }
-                Role::Pointer => !lies_in_earlier() && !device.has_data(clause.address, WORD),
-                _ => false,
-            };
-            // A pointer of C that is not mapped itself is not redirected, and leads no kernel to the data.
-            let is_on_device = match clause.role {
-                Role::Pointer => true,
-                Role::Attached => allocates && (lies_in_earlier() || device.has_data(clause.address, WORD)),
-                _ => false,
-            };
-            // GCC may move a pointer's clause away from that of its data.
-            if is_on_device {
-                let data = self.items.iter_mut().filter(|item| item.clause.role == Role::Data);
-                data.filter(|item| !item.holds(clause.address)).for_each(|item| item.is_pointee = true);
-            }
-            let variable = match site.variable(index, clauses) {
-                NameId::NONE if clause.role == Role::Data && !needs_memory => {
-                    present::with(device.id(), clause.address, |block| block.variable).unwrap_or_default()
-                }
-                variable => variable,
-            };
-            self.items.push(Item {
+        let Self { items, spans, unreached, .. } = self;
+        items.clear();
+        unreached.clear();
+        clauses.each_map(|index, clause| {
+            let variable = site.variable(index, clauses);
+            items.push(Item {
                 clause,
                 variable,
-                needs_memory,
+                needs_memory: false,
                 device_address: 0,
                 is_pointee: false,
                 is_copied: false,
             });
+        });
+        let with_data = items
+            .iter()
+            .zip(0..)
+            .filter(|(item, _)| item.is_variable() || item.clause.role == Role::Descriptor);
+        spans.fill(with_data.map(|(item, index)| (item.clause.address, item.bytes(), index)));
+        for index in 0..items.len() {
+            let Clause { address, role, .. } = items[index].clause;
+            let is_mapped = || {
+                let mut earlier = spans.holding(address).filter(|other| *other < index);
+                earlier.any(|other| items[other].clause.role != Role::Private) || device.has(address)
+            };
+            let needs_memory = match role {
+                _ if !allocates || address == 0 => false,
+                Role::Private => true,
+                Role::Data | Role::Descriptor | Role::Pointer => !is_mapped(),
+                _ => false,
+            };
+            // A pointer of C that is not mapped itself is not redirected, and leads no kernel to the data.
+            if role == Role::Pointer || (role == Role::Attached && allocates && is_mapped()) {
+                // GCC may move a pointer's clause away from that of its data.
+                unreached.retain(|data| {
+                    items[*data].is_pointee = !items[*data].holds(address);
+                    !items[*data].is_pointee
+                });
+            }
+            let item = &mut items[index];
+            item.needs_memory = needs_memory;
+            if role == Role::Data {
+                unreached.push(index);
+                if item.variable == NameId::NONE && !needs_memory {
+                    item.variable =
+                        present::with(device.id(), address, |block| block.variable).unwrap_or_default();
+                }
+            }
         }
+        self.settled = 0;
+        self.placed.clear();
     }
 
     /// Whether libgomp has allocated something, once it has returned.
     pub fn has_new(&self, device: Device) -> bool {
         let mut wanted = self.items.iter().filter(|item| item.needs_memory && item.clause.role == Role::Data);
-        wanted.any(|item| device.has_data(item.clause.address, item.bytes()))
+        wanted.any(|item| device.has(item.clause.address))
     }
 
-    /// Lays out in the driver's allocation all that waits for memory and fits. The variables share its time.
+    /// The items that share libgomp's next allocation.
+    fn next_group(&self, entry: Entry) -> Option<Range<usize>> {
+        let rest = &self.items[self.settled..];
+        let first = rest.iter().position(|item| item.needs_memory)?;
+        if entry != Entry::EnterData {
+            return Some(self.settled..self.items.len());
+        }
+        let structure = rest[..first].iter().rposition(|item| item.clause.role == Role::Structure);
+        let members = structure.map(|at| at..(at + 1).saturating_add(rest[at].clause.size).min(rest.len()));
+        let group = members.filter(|members| members.contains(&first)).unwrap_or_else(|| {
+            let has_pointers = rest[first].clause.role == Role::Descriptor;
+            let pointers =
+                rest[first + 1..].iter().take_while(|item| has_pointers && item.clause.role == Role::Pointer);
+            first..first + 1 + pointers.count()
+        });
+        Some(self.settled + group.start..self.settled + group.end)
+    }
+
+    /// Gives a place in the driver's allocation to each item of a group that waits for one and fits.
+    fn lay_out(&mut self, group: Range<usize>, entry: Entry, memory: Range<usize>) {
+        let (arguments, least) =
+            if entry == Entry::Region { (WORD * self.items.len(), 4 * WORD) } else { (0, WORD) };
+        let waiting = self.items[group.clone()]
+            .iter()
+            .filter(|item| item.needs_memory || item.clause.role == Role::Structure);
+        let alignment = waiting.map(|item| item.clause.alignment).fold(least, usize::max);
+        let mut next = memory.start.next_multiple_of(alignment) + arguments;
+        // Of a structure: its clause, the members that are left, and how far they lie from the host's.
+        let (mut structure, mut members, mut shift) = (None::<Clause>, 0usize, None::<usize>);
+        for index in group {
+            let item = &mut self.items[index];
+            let Clause { address, size, alignment, role, .. } = item.clause;
+            let within = structure.filter(|_| members > 0);
+            members = members.saturating_sub(1);
+            if role == Role::Structure {
+                (structure, members, shift) = (Some(item.clause), size, None);
+            }
+            let start = match (within, shift) {
+                (Some(_), Some(shift)) => address.wrapping_add(shift),
+                // The structure is aligned, though only its members have room.
+                (Some(structure), None) => {
+                    let offset = address.wrapping_sub(structure.address);
+                    next + (offset.wrapping_sub(next) & (structure.alignment - 1))
+                }
+                (None, _) => next.next_multiple_of(alignment),
+            };
+            if item.needs_memory && start.saturating_add(item.bytes()) <= memory.end {
+                shift = Some(start.wrapping_sub(address));
+                (item.needs_memory, item.device_address, next) =
+                    (false, start, next.max(start + item.bytes()));
+                self.placed.push(index);
+            }
+        }
+        self.placed.sort_by_key(|index| self.items[*index].device_address);
+    }
+
+    /// Records each variable in the driver's allocation. They share its time.
     pub fn record_allocations(
         &mut self,
         scope: &Scope,
@@ -130,30 +205,15 @@ impl Maps {
         allocation: &Allocation,
         time: Range<Nanos>,
     ) {
+        let Some(group) = self.next_group(entry) else { return };
         let base = allocation.mapping.device_address as usize;
-        let end = base.saturating_add(allocation.bytes.0 as usize);
-        let mut next = base + if entry == Entry::Region { WORD * self.items.len() } else { 0 };
-        // Of a structure: the members that are left, and the host's and device's address of the first.
-        let (mut members, mut first) = (0usize, None);
-        let mut placed = Vec::new();
-        for (index, item) in self.items.iter_mut().enumerate() {
-            let Clause { address, size, alignment, role, .. } = item.clause;
-            let is_member = members > 0;
-            (members, first) =
-                if role == Role::Structure { (size, None) } else { (members.saturating_sub(1), first) };
-            let start = match first.filter(|_| is_member) {
-                Some((host, device)) => address.wrapping_sub(host).wrapping_add(device),
-                None => next.next_multiple_of(alignment),
-            };
-            if item.needs_memory && start.saturating_add(item.bytes()) <= end {
-                first = first.or(Some((address, start)));
-                (item.needs_memory, item.device_address, next) =
-                    (false, start, next.max(start + item.bytes()));
-                placed.extend((role == Role::Data && size > 0).then_some(index));
-            }
-        }
-        for (index, time) in placed.iter().zip(shares(time, placed.len())) {
-            let item = &self.items[*index];
+        self.settled = if entry == Entry::EnterData { group.end } else { self.settled };
+        self.has_packed = false;
+        self.placed.clear();
+        self.lay_out(group, entry, base..base.saturating_add(allocation.bytes.0 as usize));
+        let placed = self.placed.iter().map(|index| &self.items[*index]);
+        let variables = placed.filter(|item| item.clause.role == Role::Data && item.bytes() > 0);
+        for (item, time) in variables.clone().zip(shares(time, variables.count())) {
             let (bytes, variable, handle) = (item.bytes(), item.variable, item.device_address as u64);
             present::insert(
                 scope.device,
@@ -162,7 +222,7 @@ impl Maps {
             );
             let allocation =
                 Allocation { bytes: Bytes(bytes as u64), mapping: item.held(entry), memory: Memory::Device };
-            record(scope, writer, time, Kind::Allocation(allocation));
+            scope.record(writer, time, Kind::Allocation(allocation));
         }
     }
 
@@ -173,7 +233,7 @@ impl Maps {
             let mapping = if is_exposed { item.mapping() } else { item.held(entry) };
             let bytes = Bytes(if item.clause.role == Role::Data { item.clause.size as u64 } else { 0 });
             let mapping = Mapping { variable: NameId::NONE, device_address: 0, ..mapping };
-            record(scope, writer, now..now, Kind::Reference { bytes, mapping });
+            scope.record(writer, now..now, Kind::Reference { bytes, mapping });
         }
     }
 
@@ -197,21 +257,18 @@ impl Maps {
         let each = freed.len().div_ceil(self.frees.len().max(1));
         let mut times = self.frees.drain(..).flat_map(|time| shares(time, each));
         for address in freed {
-            record(scope, writer, times.next().unwrap_or(now..now), Kind::Free { address });
+            scope.record(writer, times.next().unwrap_or(now..now), Kind::Free { address });
         }
     }
 
     /// The clause that holds the host's side: the one of just that size and direction, if there are several.
     fn source_of(&self, copy: &Copy) -> Option<usize> {
         let way = if copy.direction == Direction::ToDevice { MapType::TO } else { MapType::FROM };
-        let holding = self
-            .items
-            .iter()
-            .enumerate()
-            .filter(|(_, item)| item.is_variable() && item.holds(copy.host_address));
-        holding
-            .min_by_key(|(_, item)| (!item.clause.map_type.has(way), item.bytes() != copy.bytes))
-            .map(|(index, _)| index)
+        let holding = self.spans.holding(copy.host_address).filter(|index| self.items[*index].is_variable());
+        holding.min_by_key(|index| {
+            let item = &self.items[*index];
+            (!item.clause.map_type.has(way), item.bytes() != copy.bytes, *index)
+        })
     }
 
     /// Whose data a copy moves, and whether its contents would mislead. They would for a variable
@@ -233,21 +290,24 @@ impl Maps {
     }
 
     fn name_pack(&mut self, device: DeviceId, copy: &Copy) -> NameId {
-        let mut variables = Vec::new();
-        for item in self.items.iter().filter(|_| copy.direction == Direction::ToDevice) {
-            let is_sent =
-                item.is_variable() && item.clause.map_type.has(MapType::TO) && item.device_address != 0;
-            if !is_sent || item.is_copied || item.bytes() > PACKED_UP_TO {
-                continue;
-            }
-            if item.clause.role == Role::Data {
+        let placed = if copy.direction == Direction::ToDevice { self.placed.as_slice() } else { &[] };
+        let item = |index: &usize| &self.items[*index];
+        let is_packed = |item: &&Item| {
+            let is_sent = item.is_variable() && item.clause.map_type.has(MapType::TO);
+            is_sent && !item.is_copied && item.bytes() <= PACKED_UP_TO
+        };
+        if !placed.is_empty() && !std::mem::replace(&mut self.has_packed, true) {
+            for item in
+                placed.iter().map(item).filter(is_packed).filter(|item| item.clause.role == Role::Data)
+            {
                 present::with(device, item.clause.address, |block| block.was_packed = true);
             }
-            let offset = item.device_address.checked_sub(copy.device_address as usize);
-            if offset.is_some_and(|offset| offset + item.bytes() <= copy.bytes) {
-                variables.push(item.variable);
-            }
         }
+        let (start, end) = (copy.device_address as usize, copy.device_address as usize + copy.bytes);
+        let from_start =
+            placed[placed.partition_point(|index| item(index).device_address < start)..].iter().map(item);
+        let inside = from_start.take_while(|item| item.device_address + item.bytes() <= end);
+        let variables = inside.filter(is_packed).map(|item| item.variable).collect();
         *self.packs.entry(variables).or_insert_with_key(|variables| recorder::name(&describe_pack(variables)))
     }
 

@@ -18,6 +18,7 @@ mod fallback;
 mod maps;
 mod missing;
 mod namesakes;
+mod peek;
 mod present;
 mod routines;
 mod runtime;

@@ -42,7 +42,7 @@ pub fn with<R>(device: DeviceId, address: usize, work: impl FnOnce(&mut Block) -
 
 /// Forgets the block that holds an address, if libgomp has. Returns its handle.
 pub fn take_if_gone(device: Device, address: usize) -> Option<u64> {
-    let found = holding(&mut blocks(), device.id(), address).map(|(start, block)| (start, *block));
-    let (start, block) = found.filter(|(start, block)| !device.has_data(*start, block.bytes))?;
-    blocks().remove(&(device.id(), start)).map(|_| block.handle)
+    let found = holding(&mut blocks(), device.id(), address).map(|(start, _)| start);
+    let start = found.filter(|start| !device.has(*start))?;
+    blocks().remove(&(device.id(), start)).map(|block| block.handle)
 }

@@ -1,6 +1,6 @@
 //! One copy of libgomp. A process may have several, as Python's packages bring their own.
 
-use super::abi::DEFAULT_DEVICE;
+use super::abi::DEFAULT_DEVICES;
 use crate::clock::Clock;
 use crate::os::{interpose, modules};
 use crate::recorder;
@@ -44,16 +44,17 @@ impl Runtime {
     /// callbacks need the thread's state.
     #[inline(always)]
     pub fn device(&'static self, number: i32) -> Option<Device> {
-        // After a false `if` clause libgomp does not look for devices, and so neither may we.
+        let is_default = DEFAULT_DEVICES.contains(&number);
+        // After a false `if` clause libgomp need not look for devices, and so we may not.
         let devices = match self.devices.load(Relaxed) {
-            _ if number < DEFAULT_DEVICE => return None,
+            _ if number < 0 && !is_default => return None,
             0 => return None,
             UNCOUNTED => self.count(),
             devices => devices,
         };
         // SAFETY: that is the prototype.
         let default = || unsafe { call_at!(self.default_device, () -> i32) };
-        let number = if number == DEFAULT_DEVICE { default() } else { number };
+        let number = if is_default { default() } else { number };
         (0..devices).contains(&number).then_some(Device { runtime: self, number })
     }
 
@@ -88,11 +89,6 @@ impl Device {
     /// Until it has, any question starts it.
     pub fn has_started(self) -> &'static AtomicBool {
         &self.runtime.started[usize::from(self.id().number())]
-    }
-
-    /// libgomp also answers yes for the address just past present data, so this asks about the second byte.
-    pub fn has_data(self, address: usize, bytes: usize) -> bool {
-        self.has(address + usize::from(bytes > 1))
     }
 
     /// The table of present data also holds the regions that were compiled for the device. This

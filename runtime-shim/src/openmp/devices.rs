@@ -23,10 +23,16 @@ pub fn announce(device: DeviceId, kind: &str) {
     let name = if is_cpu { "host plugin" } else { kind }.to_owned();
     recorder::define_later(Definition::Device(device, Device { name, limits: None }));
     if !is_cpu && UNIFIED_MEMORY.load(Ordering::Relaxed) {
-        let text = "the program requires unified shared memory, so its data moves on demand and not by map clauses. \
-                    Page migrations are listed where the driver reports them; the others cannot be seen".into();
-        recorder::define_later(Definition::Notice(Notice { text, unseen: Unseen::Transfers }));
+        warn_of_unified_memory();
     }
+}
+
+pub fn warn_of_unified_memory() {
+    let text =
+        "the program requires unified shared memory, so its data moves on demand and not by map clauses. \
+                    Page migrations are listed where the driver reports them; the others cannot be seen"
+            .into();
+    recorder::define_later(Definition::Notice(Notice { text, unseen: Unseen::Transfers }));
 }
 
 /// Whether a number is a device's and not the host's.

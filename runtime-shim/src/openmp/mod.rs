@@ -10,6 +10,7 @@ mod calls;
 mod clauses;
 mod constructs;
 mod devices;
+mod events;
 pub mod inside;
 mod libraries;
 mod ompt;
@@ -18,6 +19,6 @@ mod routines;
 mod sites;
 
 pub use calls::State;
-pub use libraries::generation;
-pub use libraries::is_in_use;
+pub use devices::warn_of_unified_memory;
+pub use libraries::{generation, is_in_use};
 pub use sites::calling_frame;

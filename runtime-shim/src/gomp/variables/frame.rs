@@ -2,6 +2,7 @@
 
 use super::scopes::Location;
 use crate::gomp::code::{Code, Reader};
+use crate::gomp::peek::peek;
 use gimli::{EvaluationResult as Needs, Value};
 use std::ffi::c_void;
 
@@ -99,22 +100,4 @@ impl Frame {
             _ => return None,
         })
     }
-}
-
-/// Reads a word through the kernel, since a variable may not have its value yet.
-pub fn peek(address: usize) -> Option<usize> {
-    let mut word = 0usize;
-    let range = |start| libc::iovec { iov_base: start, iov_len: size_of::<usize>() };
-    // SAFETY: the kernel checks the source, and the destination is ours.
-    let read = unsafe {
-        libc::process_vm_readv(
-            libc::getpid(),
-            &range((&raw mut word).cast()),
-            1,
-            &range(address as *mut c_void),
-            1,
-            0,
-        )
-    };
-    (read == size_of::<usize>() as isize).then_some(word)
 }

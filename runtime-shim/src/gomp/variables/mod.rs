@@ -3,16 +3,22 @@
 //! Only names leave here. Where the evidence does not settle on one, there is none.
 
 mod frame;
+mod outline;
 mod scopes;
 mod types;
 
 use super::abi::{Clause, Clauses, Role};
 use super::code::{Code, Unit};
+use super::peek::peek;
 use crate::guard::lock;
-use frame::{Frame, peek};
+use crate::spans::Spans;
+use frame::Frame;
 use offscope_trace::names;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use scopes::{Location, Region, Variable};
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use outline::Outline;
 
 /// A name that was found by address holds only while that clause has that address.
 #[derive(Clone, Copy)]
@@ -33,25 +39,55 @@ struct Sought {
     base: Option<usize>,
 }
 
+/// The value of each pointer that has a clause, by the address of the data that it leads to, and by its clause.
+type Leads = BTreeMap<(usize, usize), usize>;
+
+/// The variables in scope, by the memory in which they lie or to which they point.
+struct Candidates {
+    /// The region's own come first, then the innermost, and the file's last.
+    ranked: Vec<Variable>,
+    reach: Spans,
+}
+
+impl Candidates {
+    fn new(unit: Unit, mut ranked: Vec<Variable>, region: &Region) -> Self {
+        ranked.sort_by_cached_key(|variable| !region.uses(&variable.name));
+        let mut reach = Spans::default();
+        reach.fill(ranked.iter().zip(0..).flat_map(|(variable, rank)| {
+            types::reach(unit, variable).map(move |(start, bytes)| (start, bytes, rank))
+        }));
+        Self { ranked, reach }
+    }
+
+    /// Those that reach any of the addresses, the likeliest first.
+    fn at(&self, addresses: impl Iterator<Item = usize>) -> impl Iterator<Item = &Variable> {
+        let mut ranks: Vec<_> = addresses.flat_map(|address| self.reach.holding(address)).collect();
+        ranks.sort_unstable();
+        ranks.into_iter().map(|rank| &self.ranked[rank])
+    }
+}
+
 /// By clause. This must be called from within the construct's call.
 pub fn name(code: &Code, caller: usize, region: usize, clauses: Clauses) -> Vec<Option<Name>> {
     let clauses: Vec<_> = clauses.iter().collect();
-    let bases: Vec<_> = clauses
-        .iter()
-        .map(|clause| {
-            matches!(clause.role, Role::Pointer | Role::Attached).then(|| peek(clause.address)).flatten()
+    let pointers =
+        clauses.iter().zip(0..).filter(|(clause, _)| matches!(clause.role, Role::Pointer | Role::Attached));
+    let leads = pointers
+        .filter_map(|(pointer, index)| {
+            peek(pointer.address).map(|base| ((base.wrapping_add(pointer.size), index), base))
         })
         .collect();
-    let sought: Vec<_> = (0..clauses.len()).map(|index| Sought::new(&clauses, &bases, index)).collect();
-    let from_debug_information = code.with_unit(caller - 1, |unit| {
+    let sought: Vec<_> = (0..clauses.len()).map(|index| Sought::new(&clauses, &leads, index)).collect();
+    let from_debug_information = code.with_unit(caller - 1, |unit, outline| {
         let frame = Frame::of(caller, code).filter(|_| sought.iter().any(Option::is_some))?;
         // A location that the call destroys is said to hold until the call's last byte.
         let (mut variables, region) =
-            scopes::read(code, unit, &frame, code.linked(caller - 2), code.linked(region));
+            scopes::read(code, unit, outline, &frame, code.linked(caller - 2), code.linked(region));
         recall_homes(&mut lock(&code.homes), &frame, &mut variables, &clauses);
         let pointers = pointers_in_order(unit, &variables, &region, &clauses).unwrap_or_default();
+        let candidates = Candidates::new(unit, variables, &region);
         let among = |sought: &Sought| {
-            sought.among(unit, &variables, &region, pointers.get(&sought.own.clause).copied())
+            sought.among(unit, &candidates, &region, pointers.get(&sought.own.clause).copied())
         };
         Some(sought.iter().map(|sought| among(sought.as_ref()?)).collect())
     });
@@ -67,12 +103,12 @@ pub type Homes = FxHashMap<gimli::UnitSectionOffset, usize>;
 
 /// With optimisation, debug information often follows such a pointer only as far as its first construct.
 fn recall_homes(homes: &mut Homes, frame: &Frame, variables: &mut [Variable], clauses: &[Clause]) {
-    let is_taken =
-        |address| clauses.iter().any(|clause| clause.role == Role::Attached && clause.address == address);
+    let taken: FxHashSet<_> =
+        clauses.iter().filter(|clause| clause.role == Role::Attached).map(|clause| clause.address).collect();
     for variable in variables {
         if let Some(below) = variable
             .address()
-            .filter(|address| is_taken(*address))
+            .filter(|address| taken.contains(address))
             .and_then(|address| frame.below_base(address))
         {
             homes.insert(variable.entry, below);
@@ -93,41 +129,41 @@ fn pointers_in_order<'a>(
     let is_unexplained = |(index, clause): &(usize, &Clause)| {
         matches!(clause.role, Role::Data | Role::Sought) && !region.has_argument(*index)
     };
-    let (targets, pointers): (Vec<_>, Vec<_>) =
-        (clauses.iter().enumerate().filter(is_unexplained).collect(), region.pointers().collect());
+    let targets: Vec<_> = clauses.iter().enumerate().filter(is_unexplained).collect();
     let has_members =
         clauses.iter().any(|clause| matches!(clause.role, Role::Structure | Role::Attached | Role::Pointer));
-    let pairs = || targets.iter().zip(pointers.iter().rev());
+    if targets.len() != region.pointers.len() || has_members {
+        return None;
+    }
+    let innermost: FxHashMap<_, _> =
+        variables.iter().rev().map(|variable| (variable.name.as_str(), variable)).collect();
+    let values: Vec<_> =
+        region.pointers.iter().map(|name| types::target(unit, innermost.get(name.as_str())?)).collect();
+    let known: BTreeSet<_> = values.iter().flatten().copied().collect();
     // Any pointer whose value is known must be the nearest below its data.
-    let value = |name: &str| types::target(unit, variables.iter().find(|variable| variable.name == name)?);
-    let agrees = pairs().all(|((_, clause), name)| {
-        let is_nearer = |other: usize, own| own < other && other <= clause.address;
-        value(name).is_none_or(|own| {
-            own <= clause.address
-                && !pointers.iter().filter_map(|name| value(name)).any(|other| is_nearer(other, own))
-        })
+    let agrees = targets.iter().zip(values.iter().rev()).all(|((_, clause), value)| {
+        value.is_none() || value.as_ref() == known.range(..=clause.address).next_back()
     });
-    (targets.len() == pointers.len() && !has_members && agrees)
-        .then(|| pairs().map(|((index, _), name)| (*index, *name)).collect())
+    let pairs = targets.iter().zip(region.pointers.iter().rev());
+    agrees.then(|| pairs.map(|((index, _), name)| (*index, name.as_str())).collect())
 }
 
 impl Sought {
-    fn new(clauses: &[Clause], bases: &[Option<usize>], index: usize) -> Option<Self> {
+    fn new(clauses: &[Clause], leads: &Leads, index: usize) -> Option<Self> {
         let anchor = |clause: usize| Anchor { clause, address: clauses[clause].address };
         let data = Some(clauses[index])
             .filter(|data| matches!(data.role, Role::Data | Role::Private | Role::Sought))?;
-        let leads_here = |other: &usize| {
-            bases[*other].is_some_and(|base| base.wrapping_add(clauses[*other].size) == data.address)
-        };
+        let first_from = |clause| leads.range((data.address, clause)..=(data.address, usize::MAX)).next();
         // Two clauses may name the same data, and each has its own pointer after it.
-        let pointer = (index..clauses.len()).chain(0..index).find(leads_here).filter(|_| data.address != 0);
+        let pointer = first_from(index).or_else(|| first_from(0)).filter(|_| data.address != 0);
+        let (pointer, base) = pointer.map(|((_, clause), base)| (*clause, *base)).unzip();
         let descriptor = Some(index + 1)
             .filter(|next| clauses.get(*next).is_some_and(|next| next.role == Role::Descriptor));
         Some(Self {
             own: anchor(index),
             bytes: data.size,
             holders: descriptor.into_iter().chain(pointer).map(anchor).collect(),
-            base: pointer.and_then(|pointer| bases[pointer]),
+            base,
         })
     }
 
@@ -135,16 +171,13 @@ impl Sought {
     fn among(
         &self,
         unit: Unit,
-        variables: &[Variable],
+        candidates: &Candidates,
         region: &Region,
         pointer: Option<&str>,
     ) -> Option<Name> {
         let address = self.own.address;
-        // The region's own variables come first, then the innermost, and the file's last.
-        let mut ranked: Vec<_> = variables.iter().collect();
-        ranked.sort_by_key(|variable| !region.uses(&variable.name));
         let first = |anchor: Anchor, test: &dyn Fn(&Variable) -> Option<String>| {
-            ranked.iter().find_map(|variable| {
+            candidates.at(self.base.into_iter().chain([anchor.address])).find_map(|variable| {
                 let is_coincidence = variable.is_global && !region.uses(&variable.name);
                 Some((test(variable)?, is_coincidence.then_some(anchor)))
             })

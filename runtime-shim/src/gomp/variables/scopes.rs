@@ -1,14 +1,16 @@
 //! The variables that debug information puts in scope at a call, and those of a region's function.
 
 use super::frame::Frame;
+use super::outline::Outline;
 use super::types;
 use crate::gomp::code::{Code, Reader, Unit};
 use gimli::{AttributeValue, Operation, UnitOffset};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub type Entry<'a> = gimli::DebuggingInformationEntry<'a, 'a, Reader>;
 
 /// Far above the nesting of real scopes and of inlined calls.
-const MOST_DEPTH: usize = 64;
+pub const MOST_DEPTH: usize = 64;
 
 #[derive(Clone, Copy)]
 pub enum Location {
@@ -28,47 +30,43 @@ pub struct Variable {
 
 /// The variables of the function into which a region was outlined.
 #[derive(Default)]
-pub struct Region(Vec<Used>);
-
-struct Used {
-    name: String,
-    /// The clause through which it comes, where its location tells.
-    clause: Option<usize>,
-    is_pointer: bool,
-    is_structure: bool,
-    /// It is declared by the construct, and not by a statement inside.
-    is_outermost: bool,
+pub struct Region {
+    names: FxHashSet<String>,
+    /// By the clause through which each comes, where its location tells. A structure has no name
+    /// here, since its clause may stand for any of its members.
+    arguments: FxHashMap<usize, Option<String>>,
+    /// The other pointers that the construct declares, and not a statement inside.
+    pub pointers: Vec<String>,
 }
 
 impl Region {
     pub fn uses(&self, name: &str) -> bool {
-        self.0.iter().any(|used| used.name == name)
+        self.names.contains(name)
     }
 
-    /// A structure's clause may stand for any of its members.
     pub fn argument(&self, clause: usize) -> Option<&str> {
-        self.0
-            .iter()
-            .find(|used| used.clause == Some(clause) && !used.is_structure)
-            .map(|used| used.name.as_str())
+        self.arguments.get(&clause)?.as_deref()
     }
 
     pub fn has_argument(&self, clause: usize) -> bool {
-        self.0.iter().any(|used| used.clause == Some(clause))
-    }
-
-    pub fn pointers(&self) -> impl Iterator<Item = &str> {
-        let pointers =
-            self.0.iter().filter(|used| used.is_pointer && used.is_outermost && used.clause.is_none());
-        pointers.map(|used| used.name.as_str())
+        self.arguments.contains_key(&clause)
     }
 }
 
 /// The variables come innermost first. Both addresses are as the file counts them.
-pub fn read(code: &Code, unit: Unit, frame: &Frame, call: u64, region: u64) -> (Vec<Variable>, Region) {
+pub fn read(
+    code: &Code,
+    unit: Unit,
+    outline: &Outline,
+    frame: &Frame,
+    call: u64,
+    region: u64,
+) -> (Vec<Variable>, Region) {
     let mut walk = Walk { code, unit, frame, call, region, variables: Vec::new(), used: Region::default() };
-    if let Ok(mut tree) = unit.entries_tree(None) {
-        tree.root().into_iter().for_each(|root| _ = walk.visit(root, Within::File, 0));
+    for (offset, depth) in outline.around([call, region]) {
+        if let Ok(mut tree) = unit.entries_tree(Some(offset)) {
+            tree.root().into_iter().for_each(|root| _ = walk.visit(root, Within::File, depth));
+        }
     }
     walk.variables.sort_by_key(|(depth, variable)| (variable.is_global, std::cmp::Reverse(*depth)));
     (walk.variables.into_iter().map(|(_, variable)| variable).collect(), walk.used)
@@ -97,35 +95,34 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn visit(&mut self, node: gimli::EntriesTreeNode<Reader>, within: Within, depth: usize) -> Option<()> {
+        let entry = node.entry();
+        let inner = match (entry.tag(), within) {
+            (gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter, _) => {
+                return self.add(entry, within, depth);
+            }
+            (gimli::DW_TAG_subprogram, _) if self.covers(entry, self.region) => Within::Region { depth },
+            (
+                gimli::DW_TAG_subprogram | gimli::DW_TAG_inlined_subroutine | gimli::DW_TAG_lexical_block,
+                _,
+            ) if self.covers(entry, self.call) => {
+                self.add_commons_of_origin(entry, depth + 1);
+                Within::Caller
+            }
+            (gimli::DW_TAG_lexical_block, Within::Region { .. }) => within,
+            (gimli::DW_TAG_subprogram | gimli::DW_TAG_lexical_block, _) => Within::Other,
+            (gimli::DW_TAG_common_block, Within::File | Within::Caller) => {
+                self.add_common(entry, within, depth);
+                within
+            }
+            (gimli::DW_TAG_namespace | gimli::DW_TAG_module | gimli::DW_TAG_common_block, _) => within,
+            // The function of a lambda lies in its type.
+            (gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type, Within::Caller | Within::Other) => {
+                Within::Other
+            }
+            _ => return None,
+        };
         let mut children = node.children();
         while let Some(child) = children.next().ok().filter(|_| depth < MOST_DEPTH)? {
-            let entry = child.entry();
-            let inner = match (entry.tag(), within) {
-                (gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter, _) => {
-                    self.add(entry, within, depth);
-                    continue;
-                }
-                (gimli::DW_TAG_subprogram, _) if self.covers(entry, self.region) => Within::Region { depth },
-                (
-                    gimli::DW_TAG_subprogram | gimli::DW_TAG_inlined_subroutine | gimli::DW_TAG_lexical_block,
-                    _,
-                ) if self.covers(entry, self.call) => {
-                    self.add_commons_of_origin(entry, depth + 1);
-                    Within::Caller
-                }
-                (gimli::DW_TAG_lexical_block, Within::Region { .. }) => within,
-                (gimli::DW_TAG_subprogram | gimli::DW_TAG_lexical_block, _) => Within::Other,
-                (gimli::DW_TAG_common_block, Within::File | Within::Caller) => {
-                    self.add_common(entry, within, depth);
-                    within
-                }
-                (gimli::DW_TAG_namespace | gimli::DW_TAG_module | gimli::DW_TAG_common_block, _) => within,
-                // The function of a lambda lies in its type.
-                (gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type, Within::Caller | Within::Other) => {
-                    Within::Other
-                }
-                _ => continue,
-            };
             self.visit(child, inner, depth + 1);
         }
         Some(())
@@ -202,13 +199,17 @@ impl Walk<'_> {
         };
         let at_entry = |range: gimli::Range| range.begin == self.region;
         let mut expressions = expressions(unit, location).filter(|(range, _)| range.is_none_or(at_entry));
-        self.used.0.push(Used {
-            name,
-            clause: expressions.find_map(|(_, expression)| argument(expression, unit.encoding())),
-            is_pointer: types::is_pointer(unit, of_type),
-            is_structure: types::is_structure(unit, of_type),
-            is_outermost: depth == outermost + 1,
-        });
+        match expressions.find_map(|(_, expression)| argument(expression, unit.encoding())) {
+            Some(clause) => {
+                let known = self.used.arguments.entry(clause).or_default();
+                *known = known.take().or_else(|| (!types::is_structure(unit, of_type)).then(|| name.clone()));
+            }
+            None if depth == outermost + 1 && types::is_pointer(unit, of_type) => {
+                self.used.pointers.push(name.clone())
+            }
+            None => {}
+        }
+        self.used.names.insert(name);
         None
     }
 }

@@ -1,8 +1,8 @@
 //! Follows the types of variables to their members and targets.
 
-use super::frame::peek;
 use super::scopes::{Entry, Variable};
 use crate::gomp::code::{Reader, Unit};
+use crate::gomp::peek::peek;
 use gimli::{AttributeValue, DwAt, UnitOffset};
 
 /// Far above the nesting of real types, which damaged debug information could make endless.
@@ -135,6 +135,23 @@ pub fn target(unit: Unit, variable: &Variable) -> Option<usize> {
         }
         _ => None,
     }
+}
+
+/// The start and size of each range of which [`path_to`] or [`target`] may tell.
+pub fn reach(unit: Unit, variable: &Variable) -> impl Iterator<Item = (usize, usize)> {
+    let bytes = |of_type: Option<UnitOffset>| of_type.and_then(|of_type| size(unit, of_type, 0)).unwrap_or(1);
+    let behind = |of_type| of(unit, &unit.unit.entry(of_type).ok().filter(|_| is_pointer(unit, of_type))?);
+    let (target, pointee) = (target(unit, variable), behind(variable.of_type));
+    let is_reference = tag(unit, variable.of_type) == Some(gimli::DW_TAG_reference_type);
+    let further = pointee.filter(|_| is_reference).and_then(behind);
+    [
+        variable.address().map(|start| (start, bytes(Some(variable.of_type)))),
+        target.map(|start| (start, bytes(pointee))),
+        further.and_then(|_| Some((peek(target?)?, bytes(further)))),
+    ]
+    .into_iter()
+    .flatten()
+    .map(|(start, bytes)| (start, bytes.max(1)))
 }
 
 /// The variable or member that holds a range, as the program would write it: `a`, `grid.cells` or `grid->cells`.
