@@ -15,6 +15,7 @@ mod clock;
 mod contents;
 mod cpu;
 mod cuda;
+mod drivers;
 mod gomp;
 mod guard;
 mod images;
@@ -26,7 +27,6 @@ mod ranges;
 mod recorder;
 mod rocm;
 mod scope;
-mod skew;
 mod spans;
 mod thread;
 

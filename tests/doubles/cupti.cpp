@@ -35,7 +35,8 @@ struct State {
       NAMED(cuMemcpyDtoHAsync_v2), NAMED(cuMemcpyDtoDAsync_v2), NAMED(cuMemsetD8_v2), NAMED(cuStreamSynchronize),
       NAMED(cuCtxSynchronize), NAMED(cuCtxSynchronize_v2), NAMED(cuDevicePrimaryCtxRetain), NAMED(cuModuleLoadDataEx),
       NAMED(cuLibraryLoadData), NAMED(cuStreamBeginCapture_v2), NAMED(cuStreamEndCapture), NAMED(cuEventSynchronize),
-      NAMED(cuMemcpyDtoH_v2), NAMED(cuModuleLoadData), NAMED(cuCtxCreate_v2), NAMED(cuInit)};
+      NAMED(cuMemcpyDtoH_v2), NAMED(cuModuleLoadData), NAMED(cuCtxCreate_v2), NAMED(cuInit), NAMED(cuStreamQuery),
+      NAMED(cuMemcpyAsync), NAMED(cuMemcpy2DAsync_v2), NAMED(cuMemMap), NAMED(cuLibraryGetManaged)};
   std::set<std::pair<uint32_t, uint32_t>> enabled;
   std::set<uint32_t> kinds;
   std::vector<Buffer> buffers;
@@ -49,19 +50,19 @@ struct State {
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
 } &state = *new State;
 
-void on_call(const char *function, CUpti_ApiCallbackSite site, uint32_t correlation, const void *params) {
-  CUresult result = CUDA_SUCCESS;
+void on_call(const char *function, CUpti_ApiCallbackSite site, uint32_t correlation, const void *params, CUresult result) {
   thread_local uint64_t kept;
   for (auto [id, name] : state.functions) {
     if (strcmp(name, function) || !state.subscriber || !state.enabled.count({CUPTI_CB_DOMAIN_DRIVER_API, id})) continue;
     const char *symbol = id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel ? *(const char **)params : nullptr;
-    CUpti_CallbackData data = {site, name, params, &result, symbol, DOUBLE_CONTEXT, 1, &kept, correlation};
+    CUpti_CallbackData data = {site, name, params, site == CUPTI_API_EXIT ? &result : nullptr, symbol,
+                               double_current, uint32_t(uintptr_t(double_current)), &kept, correlation};
     state.subscriber(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
   }
 }
 
 void on_resource(CUpti_CallbackIdResource id, void *descriptor) {
-  CUpti_ResourceData data = {DOUBLE_CONTEXT, {}, descriptor};
+  CUpti_ResourceData data = {double_current, {}, descriptor};
   if (state.subscriber && state.enabled.count({CUPTI_CB_DOMAIN_RESOURCE, id})) state.subscriber(nullptr, CUPTI_CB_DOMAIN_RESOURCE, id, &data);
 }
 
@@ -145,8 +146,12 @@ CUptiResult cuptiProfilerHostEvaluateToGpuValues(CUpti_Profiler_Host_EvaluateToG
 CUptiResult cuptiGetVersion(uint32_t *version) { return *version = CUPTI_API_VERSION, CUPTI_SUCCESS; }
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) { return state.subscriber = nullptr, state.enabled.clear(), CUPTI_SUCCESS; }
 CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId id) { return state.enabled.insert({domain, id}), CUPTI_SUCCESS; }
-CUptiResult cuptiGetDeviceId(CUcontext, uint32_t *id) { return *id = 0, CUPTI_SUCCESS; }
-CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream stream, uint8_t, uint32_t *id) { return *id = stream ? (uintptr_t)stream : 7, CUPTI_SUCCESS; }
+CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t *id) { return *id = (uintptr_t)context - 1, CUPTI_SUCCESS; }
+// An id is unique only within its context.
+CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream, uint8_t, uint32_t *id) {
+  CUcontext owner = double_owners[(uintptr_t)stream];
+  return context && owner && owner != context ? CUPTI_ERROR_INVALID_STREAM : (*id = stream ? (uintptr_t)stream : 7, CUPTI_SUCCESS);
+}
 CUptiResult cuptiGetStreamId(CUcontext context, CUstream stream, uint32_t *id) { return cuptiGetStreamIdEx(context, stream, 0, id); }
 CUptiResult cuptiGetTimestamp(uint64_t *now) { return *now = state.clock(), CUPTI_SUCCESS; }
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock) { return state.clock = clock, CUPTI_SUCCESS; }

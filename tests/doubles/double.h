@@ -7,15 +7,17 @@
 
 // Set by the double of CUPTI.
 struct hooks {
-  void (*call)(const char *function, CUpti_ApiCallbackSite site, uint32_t correlation, const void *params);
+  void (*call)(const char *function, CUpti_ApiCallbackSite site, uint32_t correlation, const void *params, CUresult result);
   void (*resource)(CUpti_CallbackIdResource id, void *descriptor);
   // Takes an activity record whose times are `double_now`'s.
   void (*work)(const void *record, size_t size);
 };
 extern struct hooks double_hooks;
 
-// The context's handle and id. A stream's handle is its id.
+// Each device has one context, whose handle and id are the device's number plus one. A stream's handle is its id.
 #define DOUBLE_CONTEXT ((CUcontext)1)
+extern __thread CUcontext double_current;
+extern CUcontext double_owners[];
 
 static inline uint64_t double_now(void) {
   struct timespec time;

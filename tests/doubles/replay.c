@@ -24,14 +24,15 @@ int main(int argc, char **argv) {
   cuInit(0);
   rewind(fixture);
   // No step is shorter than it was, so that each record still fits between its call and its wait.
-  uint64_t then = 0, now = 0, entered, returned, argument, result = 0;
+  uint64_t then = 0, now = 0, entered, returned, argument, result;
   unsigned correlation;
   while (fgets(line, sizeof line, fixture)) {
     if (sscanf(line, "call %s %u %lu %lu %lu", text, &correlation, &entered, &returned, &argument) != 5) continue;
     int allocates = strstr(text, "Alloc") != NULL;
-    uint64_t params[] = {allocates ? (uint64_t)&result : argument, argument, 1};
+    uint64_t params[] = {allocates ? (uint64_t)&result : argument, argument, 1, 0};
+    result = (uint64_t)correlation << 32;
     while (then && double_now() < now + entered - then) {}
-    double_hooks.call(text, CUPTI_API_ENTER, correlation, params);
+    double_hooks.call(text, CUPTI_API_ENTER, correlation, params, CUDA_SUCCESS);
     now = double_now();
     for (struct record *record = records; record < last; record++) {
       if (record->correlation != correlation) continue;
@@ -39,7 +40,7 @@ int main(int argc, char **argv) {
       double_hooks.work(record->words, record->size);
     }
     while (double_now() < now + returned - entered) {}
-    double_hooks.call(text, CUPTI_API_EXIT, correlation, params);
+    double_hooks.call(text, CUPTI_API_EXIT, correlation, params, CUDA_SUCCESS);
     now = double_now(), then = returned;
   }
 }

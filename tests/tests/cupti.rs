@@ -1,7 +1,8 @@
 //! `cupti-sys` against NVIDIA's real headers and libraries, which need no GPU for this.
 
 use cupti_sys::Cupti;
-use cupti_sys::ffi::{AUTO_RANGE, CONSTANTS, KERNEL_REPLAY, LAYOUTS};
+use cupti_sys::calls::{Role, classify};
+use cupti_sys::ffi::{AUTO_RANGE, CONSTANTS, CUPTI_CB_DOMAIN_DRIVER_API, KERNEL_REPLAY, LAYOUTS};
 use cupti_sys::metrics::{DEFAULT, Error, Plan};
 use offscope_tests::case::Case;
 use offscope_tests::compile::succeed;
@@ -62,9 +63,89 @@ fn layouts_and_constants_match_the_headers() {
     }
 }
 
+/// The parameters that a role lets the shim read: each one's position, and what its name may contain.
+fn parameters_read(role: Role) -> Vec<(usize, &'static [&'static str])> {
+    const ADDRESS: &[&str] = &["ptr", "pp", "handle", "*p"];
+    const SIZE: &[&str] = &["size", "byte", " n"];
+    const STREAM: &[&str] = &["custream "];
+    match role {
+        Role::Copy { route: Some(_), has_stream, .. } => {
+            let all = [(0, &["dst"][..]), (1, &["src"]), (2, SIZE), (3, STREAM)];
+            all[..3 + usize::from(has_stream)].to_vec()
+        }
+        Role::Copy { sized: true, .. } => vec![(2, SIZE)],
+        Role::Allocate(_) | Role::Pin | Role::Map | Role::Unmap => vec![(0, ADDRESS), (1, SIZE)],
+        Role::Variable(_) => vec![(0, &["*dptr"]), (1, &["size_t *bytes"])],
+        Role::AllocateHost => vec![(0, ADDRESS), (1, SIZE), (2, &["unsigned int flags"])],
+        Role::AllocatePitched => vec![(0, ADDRESS), (1, &["size_t *ppitch"]), (3, &["height"])],
+        Role::Free => vec![(0, ADDRESS)],
+        Role::ContextWait { is_named: true } => vec![(0, &["cucontext "])],
+        Role::StreamWait { .. } | Role::StreamQuery { .. } => vec![(0, STREAM)],
+        _ => Vec::new(),
+    }
+}
+
+#[test]
+fn each_function_has_the_parameters_of_its_role() {
+    const WORDS: [&str; 5] =
+        ["cudeviceptr ", "size_t ", "custream ", "cucontext ", "cumemgenericallocationhandle "];
+    let is_word = |field: &str| field.contains('*') || WORDS.iter().any(|word| field.starts_with(word));
+    for (folders, _) in RELEASES {
+        let header = |name| std::fs::read_to_string(tool(folders[0]).join("include").join(name)).unwrap();
+        let (ids, structures) = (header("cupti_driver_cbid.h"), header("generated_cuda_meta.h"));
+        let mut checked = 0;
+        for symbol in ids.split("CUPTI_DRIVER_TRACE_CBID_").filter_map(|rest| rest.split([' ', '=']).next()) {
+            let role = classify(symbol).map(|(_, role)| role);
+            if symbol.starts_with("cuStreamBegin") {
+                assert_eq!(role, Some(Role::BeginCapture), "{symbol}");
+            } else if ["cuMemcpy", "cuMemset", "cuLaunch", "cuGraphLaunch"]
+                .iter()
+                .any(|s| symbol.starts_with(s))
+            {
+                assert!(role.is_some(), "{symbol} is not traced");
+            }
+            for (at, names) in role.map(parameters_read).unwrap_or_default() {
+                // Some numbers belong to no function.
+                let Some((_, rest)) = structures.split_once(&format!("struct {symbol}_params_st {{")) else {
+                    assert!(["cuMemcpy_v2", "cuMemHostAlloc_v2"].contains(&symbol), "{symbol}");
+                    continue;
+                };
+                let fields = rest.split('}').next().unwrap().to_lowercase();
+                let fields: Vec<_> = fields.split(';').map(str::trim).collect();
+                // A narrow field takes a word too, unless it has a narrow neighbour.
+                let is_in_place = fields[..=at].windows(2).all(|pair| is_word(pair[0]) || is_word(pair[1]));
+                let is_whole = is_word(fields[at]) || names[0].starts_with("unsigned");
+                let is_meant = names.iter().any(|name| fields[at].contains(name));
+                assert!(is_in_place && is_whole && is_meant, "parameter {at} of {symbol}: {fields:?}");
+                checked += 1;
+            }
+        }
+        assert!(checked > 90, "{checked} in {}", folders[0]);
+    }
+}
+
+static CUPTI: LazyLock<Cupti> =
+    LazyLock::new(|| Cupti::open(&tool("cuda-13/nvidia/cu13/lib/libcupti.so.13")).unwrap());
+
+#[test]
+fn the_library_names_functions_with_their_suffixes() {
+    let name = |id| {
+        let mut name = std::ptr::null();
+        // SAFETY: on success the name is a static C string.
+        unsafe {
+            CUPTI.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &mut name).ok()?;
+            std::ffi::CStr::from_ptr(name).to_str().ok()
+        }
+    };
+    let names: Vec<_> = (1..2048).filter_map(name).collect();
+    for symbol in
+        ["cuMemAlloc_v2", "cuMemcpyHtoD_v2_ptds", "cuMemcpyDtoHAsync_v2_ptsz", "cuCtxSynchronize_v2"]
+    {
+        assert!(names.contains(&symbol), "{symbol}");
+    }
+}
+
 fn plan(names: &[&str]) -> Result<usize, Error> {
-    static CUPTI: LazyLock<Cupti> =
-        LazyLock::new(|| Cupti::open(&tool("cuda-13/nvidia/cu13/lib/libcupti.so.13")).unwrap());
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock();
     Plan::new(&CUPTI, "GH100", &names.iter().map(|name| name.to_string()).collect::<Vec<_>>())

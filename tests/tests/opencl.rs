@@ -176,6 +176,30 @@ fn the_program_cannot_tell() {
 }
 
 #[test]
+fn refused_and_empty_calls_are_answered_as_ever_and_a_part_lies_within_its_parents() {
+    let case = case();
+    let report = trace_exactly(&case, &[&build(&case, "edges.c", &[])]);
+    assert_eq!(moved(&report), [json!([2, 128]), json!([0, 0]), json!([0, 0]), json!([0, 0])]);
+    let address = |event: &Event| match event.kind {
+        Kind::Transfer(copy) => Some(copy.mapping.device_address),
+        _ => None,
+    };
+    let addresses: Vec<_> = events(&case).iter().filter_map(address).collect();
+    assert_eq!(addresses[1] - addresses[0], BYTES + 4096 + 128);
+}
+
+#[test]
+fn a_command_behind_a_failed_event_is_no_transfer() {
+    let case = case();
+    let report = case.trace(&[&build(&case, "edges.c", &[]), "failed"]);
+    assert_eq!(
+        (&moved(&report)[..2], &report["lost_events"]),
+        (&[json!([1, BYTES]), json!([null, null])][..], &json!(1))
+    );
+    assert_warns(&report, "ended with error");
+}
+
+#[test]
 fn a_download_is_hashed_before_a_poll_or_callback_tells_of_it() {
     let case = case();
     let program = build(&case, "completion.c", &[]);

@@ -46,11 +46,15 @@ fn case() -> Case {
 }
 
 fn build(case: &Case, level: &str) -> String {
+    build_from(case, CALLS, level)
+}
+
+fn build_from(case: &Case, source: &str, level: &str) -> String {
     let folder = DOUBLES[0].to_str().unwrap();
     case.build_as(
         "program",
         Compiler::Plain,
-        CALLS,
+        source,
         &[level, "-L", folder, "-lamdhip64", &format!("-Wl,-rpath-link,{folder}")],
     )
 }
@@ -83,8 +87,7 @@ fn the_facts_agree_with_the_headers() {
     let (case, folders) = (Case::default(), std::env::var_os(HEADERS).expect(HEADERS));
     let checks: String = facts().lines().map(|fact| format!("static_assert({fact});\n")).collect();
     let includes = "#include <rocprofiler-sdk/registration.h>\n#include <rocprofiler-sdk/rocprofiler.h>\n";
-    let version = "static_assert(ROCPROFILER_VERSION_MAJOR == 1 && ROCPROFILER_VERSION_MINOR == 0);\n";
-    std::fs::write(case.path("check.cpp"), [includes, version, &checks].concat()).unwrap();
+    std::fs::write(case.path("check.cpp"), [includes, &checks].concat()).unwrap();
     let folders = std::env::split_paths(&folders).map(|folder| format!("-isystem{}", folder.display()));
     succeed(
         case.command(&["clang++-22", "-fsyntax-only", "-D__HIP_PLATFORM_AMD__", "check.cpp"]).args(folders),
@@ -93,8 +96,8 @@ fn the_facts_agree_with_the_headers() {
 
 #[test]
 fn each_hip_call_has_its_line_and_counts_once() {
-    for level in ["-O0", "-O2"] {
-        let case = case();
+    for (level, minor) in [("-O0", "0"), ("-O2", "4")] {
+        let case = case().with("DOUBLE_SDK_MINOR", minor);
         let report = case.trace(&[&build(&case, level), "5"]);
         assert_totals(&report, 5, 0);
         for mark in ["first", "second"] {
@@ -128,6 +131,45 @@ fn each_hip_call_has_its_line_and_counts_once() {
         assert_eq!((&report["complete"], &report["warnings"]), (&json!(true), &json!([])));
         Export::checked(&case, TRACE, &[]);
     }
+}
+
+#[test]
+fn copies_are_right_in_unseen_memory_and_after_a_spoilt_capture() {
+    const SOURCE: &str = "rocm/edges.c";
+    let case = case();
+    let report = case.trace(&[&build_from(&case, SOURCE, "-O2")]);
+    let copies = [
+        ("mapped", "device_to_device", 2000),
+        ("engine", "device_to_device", 3000),
+        ("unknown", "from_device", 4000),
+        ("after", "to_device", 16),
+    ];
+    for (mark, direction, bytes) in copies {
+        row(
+            &report,
+            "transfers",
+            json!({"line": line(SOURCE, mark), "direction": direction, "bytes": bytes}),
+        );
+    }
+    assert_eq!(
+        (rows(&report, "transfers", json!({})).len(), &report["lost_events"]),
+        (copies.len(), &json!(0))
+    );
+}
+
+#[test]
+fn no_sdk_is_taken_from_where_any_user_could_put_one() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let case = case_with(&[]).with("PATH", "");
+    let root = case.path("rocm");
+    std::fs::create_dir(&root).unwrap();
+    symlink(&DOUBLES[1], root.join("lib")).unwrap();
+    let doctor = |root: &std::path::Path| succeeded(case.offscope(&["doctor"]).env("ROCM_PATH", root)).stdout;
+    assert!(doctor(&root).contains("test double"));
+    assert!(!doctor("rocm".as_ref()).contains("test double"));
+    std::fs::set_permissions(&root, std::fs::Permissions::from_mode(0o777)).unwrap();
+    let text = doctor(&root);
+    assert!(text.contains(&format!("any user can write to {}", root.display())), "{text}");
 }
 
 #[test]
@@ -217,8 +259,8 @@ fn without_a_usable_sdk_the_program_runs_and_the_report_says_why() {
     for (case, reason) in [
         (case_with(&DOUBLES[..1]), "rocprofiler-sdk was not found"),
         (
-            case().with("DOUBLE_SDK_MINOR", "1"),
-            "is rocprofiler-sdk 1.1.0, and this offscope was checked only against 1.0",
+            case().with("DOUBLE_SDK_MINOR", "5"),
+            "is rocprofiler-sdk 1.5.0, and this offscope knows only 1.0 to 1.4",
         ),
         (case().with("DOUBLE_SDK_LOCKED", "1"), "another tool"),
         (case().with("OFFSCOPE_ROCPROFILER", "/nonexistent/sdk.so"), "/nonexistent/sdk.so cannot be loaded"),

@@ -3,6 +3,7 @@
 //!
 //! C enums are plain integers here: a newer library may send values that we do not know.
 
+pub mod calls;
 pub mod driver;
 pub mod ffi;
 mod library;

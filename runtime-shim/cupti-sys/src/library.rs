@@ -43,8 +43,8 @@ impl std::fmt::Display for Status {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{} cannot be loaded: {reason}", path.display())]
-    Load { path: PathBuf, reason: String },
+    #[error(transparent)]
+    Load(#[from] offscope_loading::Error),
     #[error("{} belongs to a CUDA other than 12 and 13 (CUPTI API version {version})", path.display())]
     Version { path: PathBuf, version: u32 },
     #[error(
@@ -130,10 +130,7 @@ pub struct Cupti {
 
 impl Cupti {
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let library = load(path).map_err(|error| {
-            let reason = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
-            Error::Load { path: path.to_owned(), reason }
-        })?;
+        let library = load(path).map_err(|error| offscope_loading::Error::of_loader(path, &error))?;
         let table = Table::load(library);
         let file = table.cuptiGetVersion.and_then(|function| file_of(function as *const c_void));
         let cupti = Self { table, path: file.unwrap_or_else(|| path.to_owned()) };
@@ -149,10 +146,13 @@ impl Cupti {
     }
 
     /// Loads the libraries that CUPTI opens by bare name for counters, which the loader does not
-    /// find where they merely lie beside it.
+    /// find where they merely lie beside it. They need be no safer than a CUPTI that the user chose.
     pub(crate) fn load_counter_libraries(&self) {
-        for name in ["libnvperf_host.so", "libnvperf_target.so"] {
-            let _ = load(&self.path.with_file_name(name));
+        let is_safe = |path: &Path| offscope_loading::check(path, crate::locate::OVERRIDE).is_ok();
+        for path in ["libnvperf_host.so", "libnvperf_target.so"].map(|name| self.path.with_file_name(name)) {
+            if path.is_absolute() && (is_safe(&path) || !is_safe(&self.path)) {
+                let _ = load(&path);
+            }
         }
     }
 }

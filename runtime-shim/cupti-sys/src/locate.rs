@@ -1,7 +1,7 @@
 //! Finds a CUPTI: in the program, a toolkit or a pip install.
 
 use crate::{Cupti, Error};
-use std::env;
+use offscope_loading::{check, folders_in, named_by};
 use std::path::{Path, PathBuf};
 
 /// Names the library to use, or its folder.
@@ -36,9 +36,8 @@ pub fn find(driver_major: Option<u32>, loaded: &[PathBuf]) -> Result<(Cupti, Ori
     let usable = MAJORS.into_iter().filter(|major| driver_major.is_none_or(|driver| *major <= driver));
     let names: Vec<String> = usable.map(|major| format!("libcupti.so.{major}")).collect();
 
-    if let Some(chosen) = env::var_os(OVERRIDE).filter(|path| !path.is_empty()).map(PathBuf::from) {
-        let inside = names.iter().map(|name| chosen.join(name)).find(|path| path.exists());
-        return Ok((Cupti::open(&inside.unwrap_or(chosen))?, Origin::Override));
+    if let Some(chosen) = named_by(OVERRIDE, &names) {
+        return Ok((Cupti::open(&chosen)?, Origin::Override));
     }
     // A second copy beside the program's own would fight it for the driver.
     if let Some(path) = loaded.iter().find(|path| is_named(path, "libcupti")) {
@@ -50,12 +49,14 @@ pub fn find(driver_major: Option<u32>, loaded: &[PathBuf]) -> Result<(Cupti, Ori
     for name in &names {
         for (folder, origin) in &folders {
             let path = folder.join(name);
-            let exists = *origin != Origin::LibraryPath && path.exists();
-            if exists || *origin == Origin::LibraryPath {
-                match Cupti::open(&path) {
+            if *origin == Origin::LibraryPath {
+                if let Ok(cupti) = Cupti::open(&path) {
+                    return Ok((cupti, *origin));
+                }
+            } else if path.exists() {
+                match check(&path, OVERRIDE).map_err(Error::from).and_then(|()| Cupti::open(&path)) {
                     Ok(cupti) => return Ok((cupti, *origin)),
-                    Err(error) if exists => failure = failure.or(Some(error)),
-                    Err(_) => {}
+                    Err(error) => failure = failure.or(Some(error)),
                 }
             }
         }
@@ -69,16 +70,12 @@ fn is_named(path: &Path, prefix: &str) -> bool {
 }
 
 fn folders(loaded: &[PathBuf]) -> Vec<(PathBuf, Origin)> {
-    let paths_in = |name: &str| env::var_os(name).iter().flat_map(env::split_paths).collect::<Vec<_>>();
-    // A relative entry would load code from wherever the program happens to run.
-    let variables = |names: &[&str]| {
-        names.iter().flat_map(|name| paths_in(name)).filter(|path| path.is_absolute()).collect::<Vec<_>>()
-    };
+    let variables = |names: &[&str]| names.iter().flat_map(|name| folders_in(name)).collect::<Vec<_>>();
     let prefixes_of = |program: &str| {
         let folders = variables(&["PATH"]).into_iter().filter(|folder| folder.join(program).exists());
         folders.filter_map(|folder| Some(folder.parent()?.to_owned())).collect::<Vec<_>>()
     };
-    let runtimes = loaded.iter().filter(|path| is_named(path, "libcudart"));
+    let runtimes = loaded.iter().filter(|path| path.is_absolute() && is_named(path, "libcudart"));
     let beside_runtime = runtimes.filter_map(|path| Some(path.parent()?.to_owned())).collect();
     let named_toolkits =
         [variables(&["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CONDA_PREFIX"]), prefixes_of("nvcc")].concat();

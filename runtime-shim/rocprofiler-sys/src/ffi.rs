@@ -69,7 +69,7 @@ structures! {
         [before_target: 24] gfx_target_version: u32,
         [before_waves: 56] max_waves_per_cu: u32,
         [before_name: 84] name: *const c_char, vendor_name: *const c_char, product_name: *const c_char,
-        [before_visibility: 20] runtime_visibility: u32, uuid: u64,
+        [before_visibility: 20] runtime_visibility: u32,
     }
     rocprofiler_kernel_dispatch_info_t {
         size: u64, agent_id: u64, queue_id: u64, kernel_id: u64, dispatch_id: u64, private_segment_size: u32,

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 /// The arguments of the functions that we read, each in a word of its own. A function's `_spt` form has the same.
-const ARGUMENTS: [(&str, &str); 42] = [
+const ARGUMENTS: [(&str, &str); 46] = [
     ("hipSetDevice", "deviceId"),
     ("hipStreamSynchronize", "stream"),
     ("hipMalloc", "ptr size"),
@@ -15,6 +15,10 @@ const ARGUMENTS: [(&str, &str); 42] = [
     ("hipHostMalloc", "ptr size flags"),
     ("hipHostAlloc", "ptr size flags"),
     ("hipMallocHost", "ptr size"),
+    ("hipMemAllocHost", "ptr size"),
+    ("hipMemAllocPitch", "dptr pitch widthInBytes height"),
+    ("hipMemMap", "ptr size"),
+    ("hipMemUnmap", "ptr size"),
     ("hipHostRegister", "hostPtr sizeBytes flags"),
     ("hipFree", "ptr"),
     ("hipFreeAsync", "dev_ptr stream"),
@@ -77,9 +81,9 @@ impl Payload {
     }
 
     /// In the exit phase of a function that returns a `hipError_t`.
-    pub fn has_succeeded(self) -> bool {
+    pub fn result(self) -> u32 {
         // SAFETY: the result lies within the payload.
-        unsafe { self.0.add(self.result_offset()).cast::<u32>().read() == 0 }
+        unsafe { self.0.add(self.result_offset()).cast::<u32>().read() }
     }
 
     fn result_offset(self) -> usize {

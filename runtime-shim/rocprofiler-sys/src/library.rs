@@ -2,14 +2,16 @@
 
 use crate::ffi::*;
 use libloading::os::unix::Library;
+use offscope_loading::{check, first_in, folders_in, named_by};
 use std::ffi::{c_char, c_void};
 use std::path::{Path, PathBuf};
 
 /// Names the SDK's library or its folder, and ends the search.
 pub const PATH_VARIABLE: &str = "OFFSCOPE_ROCPROFILER";
 const FILES: [&str; 3] = ["librocprofiler-sdk.so.1", "librocprofiler-sdk.so", "librocprofiler-sdk.so.0"];
-/// The major and minor version whose headers the types were checked against.
-const CHECKED: (u32, u32) = (1, 0);
+/// The major and minor versions that keep the layouts which we use. Version 0.6 has a shorter record,
+/// which callbacks take by value, and tells neither a copy's addresses nor which GPUs are hidden.
+const VERSIONS: std::ops::RangeInclusive<(u32, u32)> = (1, 0)..=(1, 4);
 
 /// A `rocprofiler_status_t` other than success, and the function that returned it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,9 +38,9 @@ impl std::fmt::Display for Status {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{} cannot be loaded: {reason}", path.display())]
-    Load { path: PathBuf, reason: String },
-    #[error("{} is rocprofiler-sdk {version}, and this offscope was checked only against 1.0, which comes with ROCm 7.0", path.display())]
+    #[error(transparent)]
+    Load(#[from] offscope_loading::Error),
+    #[error("{} is rocprofiler-sdk {version}, and this offscope knows only 1.0 to 1.{}, which begin with ROCm 7.0", path.display(), VERSIONS.end().1)]
     Version { path: PathBuf, version: String },
     #[error(
         "rocprofiler-sdk was not found. Install ROCm's package of that name, or point {PATH_VARIABLE} at librocprofiler-sdk.so"
@@ -98,30 +100,27 @@ impl Sdk {
     /// Another installation's SDK would bring a second runtime with it, so only without such a folder
     /// are `ROCM_PATH` and `/opt/rocm` tried.
     pub fn find(beside: Option<&Path>) -> Result<Self, Error> {
-        let within = |folder: PathBuf| FILES.iter().map(|file| folder.join(file)).find(|path| path.exists());
-        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        if let Some(named) = variable(PATH_VARIABLE) {
-            return Self::open(within(named.clone()).unwrap_or(named));
-        } else if let Some(path) = beside.and_then(|folder| within(folder.to_owned())) {
-            return Self::open(path);
+        if let Some(named) = named_by(PATH_VARIABLE, &FILES) {
+            return Self::open(named);
         }
-        let mut by_name = FILES.iter().map(|file| Self::open(file.into()));
-        let installed = || {
-            let roots = variable("ROCM_PATH").into_iter().chain(["/opt/rocm".into()]);
-            roots.filter(|_| beside.is_none()).find_map(|root| within(root.join("lib"))).map(Self::open)
+        let within = |folder: &Path| {
+            let path = first_in(folder, &FILES).filter(|path| path.is_absolute())?;
+            Some(check(&path, PATH_VARIABLE).map_err(Error::from).and_then(|()| Self::open(path)))
         };
-        by_name
-            .find(|result| !matches!(result, Err(Error::Load { .. })))
-            .or_else(installed)
-            .unwrap_or(Err(Error::NotFound))
+        let by_name = || {
+            let mut tried = FILES.iter().map(|file| Self::open(file.into()));
+            tried.find(|result| !matches!(result, Err(Error::Load(_))))
+        };
+        let installed = || {
+            let roots = folders_in("ROCM_PATH").into_iter().chain(["/opt/rocm".into()]);
+            roots.filter(|_| beside.is_none()).find_map(|root| within(&root.join("lib")))
+        };
+        beside.and_then(within).or_else(by_name).or_else(installed).unwrap_or(Err(Error::NotFound))
     }
 
     fn open(path: PathBuf) -> Result<Self, Error> {
-        let failed = |error: libloading::Error| {
-            let reason =
-                std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
-            Error::Load { path: path.clone(), reason }
-        };
+        let failed =
+            |error: libloading::Error| Error::Load(offscope_loading::Error::of_loader(&path, &error));
         // SAFETY: the SDK does nothing until it is configured, and that is the prototype in every version.
         let (library, [major, minor, patch]) = unsafe {
             let library =
@@ -135,7 +134,7 @@ impl Sdk {
             (library, [major, minor, patch])
         };
         let version = format!("{major}.{minor}.{patch}");
-        if (major, minor) != CHECKED {
+        if !VERSIONS.contains(&(major, minor)) {
             return Err(Error::Version { path, version });
         }
         // rocprofiler-register seeks the SDK's entry in the global scope.

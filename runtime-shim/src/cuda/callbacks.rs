@@ -1,28 +1,25 @@
 //! Records the driver's calls, on the program's own threads.
 
-use super::api::Role;
 use super::counters::Turn;
 use super::join::{Cause, Note, Purpose};
 use super::landing::{Flight, News, Sides};
-use super::skew::{Covers, Wait};
+use super::memory;
 use super::tracer::{self, Tracer};
-use crate::contents::{self, Hasher};
+use super::waits::{Covers, Wait};
 use crate::guard::guarded;
 use crate::os::stack::Paths;
 use crate::scope::{Request, Step};
 use crate::thread::{self, Thread};
 use crate::{os, recorder};
+use cupti_sys::calls::Role;
 use cupti_sys::ffi::*;
-use offscope_trace::definition::Unseen;
-use offscope_trace::event::{Allocation, Event, Expects, Kind, Lane, Mapping, Memory, Startup};
-use offscope_trace::units::{Bytes, CallId, DeviceId, NameId, Nanos, SiteId};
+use offscope_trace::event::{Event, Expects, Kind, Lane, Startup};
+use offscope_trace::units::{CallId, DeviceId, NameId, Nanos, SiteId};
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 /// Code that is unloaded may be followed by other code at its addresses.
 static UNLOADS: AtomicU32 = AtomicU32::new(0);
-
-const CU_MEMHOSTALLOC_WRITECOMBINED: u32 = 4;
 
 #[derive(Default)]
 pub struct State {
@@ -65,8 +62,8 @@ pub unsafe extern "C" fn on_callback(_: Handle, domain: u32, id: u32, data: *con
         // SAFETY: that is this domain's data.
         let data = unsafe { &*data.cast::<CUpti_CallbackData>() };
         guarded(|| match (role, data.callbackSite) {
-            (Role::StreamQuery { .. } | Role::Signal, CUPTI_API_ENTER) => {}
-            (Role::StreamQuery { .. } | Role::Signal, _) => overhear(tracer, *role, data),
+            (Role::StreamQuery { .. } | Role::Signal | Role::Variable(_), CUPTI_API_ENTER) => {}
+            (Role::StreamQuery { .. } | Role::Signal | Role::Variable(_), _) => overhear(tracer, *role, data),
             (_, CUPTI_API_ENTER) => enter(tracer, id, name, *role, data),
             _ => leave(tracer, *role, data),
         });
@@ -83,8 +80,13 @@ unsafe fn on_resource(tracer: &Tracer, id: u32, data: *const CUpti_ResourceData)
             }
         },
         CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING => drop(UNLOADS.fetch_add(1, Ordering::Relaxed)),
-        // SAFETY: the data names the context.
-        _ => tracer.counters.iter().for_each(|counters| counters.release(unsafe { (*data).context })),
+        CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING => {
+            // SAFETY: the data names the context.
+            let context = unsafe { (*data).context };
+            tracer.allocations.unpin_all(device_of(tracer, context));
+            tracer.counters.iter().for_each(|counters| counters.release(context));
+        }
+        _ => {}
     }
 }
 
@@ -95,7 +97,7 @@ fn enter(tracer: &'static Tracer, id: u32, name: &str, role: Role, data: &CUpti_
         tracer.prepare();
     }
     if role == Role::BeginCapture {
-        tracer.captures.fetch_add(1, Ordering::Relaxed);
+        tracer.captures.begin();
     }
     let turn = match (&tracer.counters, role) {
         (Some(counters), Role::Launch | Role::GraphLaunch | Role::BeginCapture) => {
@@ -103,13 +105,22 @@ fn enter(tracer: &'static Tracer, id: u32, name: &str, role: Role, data: &CUpti_
         }
         _ => None,
     };
-    let capturing = tracer.is_capturing();
+    let capturing = tracer.captures.any();
     let note = thread::with(|thread| {
+        let mut sides = match role {
+            Role::Copy { route: Some(route), .. } if !capturing => {
+                // SAFETY: a route says that there are these parameters.
+                Sides::new(&tracer.allocations, route, unsafe { *data.functionParams.cast() })
+            }
+            _ => None,
+        };
         // SAFETY: it is asked for only where the role says that the parameter is there.
         let size = || unsafe { *data.functionParams.cast::<usize>().add(2) };
         let expects = match role {
             Role::Launch if !capturing => Expects::Kernel,
-            Role::Copy { sized: true, .. } if !capturing && size() > 0 => Expects::Data,
+            Role::Copy { sized, .. } if !capturing && (sized || sides.is_some()) && size() > 0 => {
+                Expects::Data
+            }
             _ => Expects::Unknown,
         };
         let mut cause = Cause {
@@ -119,13 +130,6 @@ fn enter(tracer: &'static Tracer, id: u32, name: &str, role: Role, data: &CUpti_
             ..Cause::default()
         };
         let outermost = !thread.is_in_construct() && thread.cuda.open.is_empty();
-        let mut sides = match role {
-            Role::Copy { route: Some(route), .. } if !capturing => {
-                // SAFETY: a route says that there are these parameters.
-                tracer.landing.sides(route, unsafe { *data.functionParams.cast() })
-            }
-            _ => None,
-        };
         let silent = join_construct(thread, role, &mut sides, &mut cause).unwrap_or_else(|| {
             (cause.call, cause.site) = (thread.writer.next_call(), site(&mut thread.cuda, id, name));
             false
@@ -215,10 +219,11 @@ fn site(state: &mut State, id: u32, name: &str) -> SiteId {
 
 #[inline(always)]
 fn leave(tracer: &Tracer, role: Role, data: &CUpti_CallbackData) {
-    let succeeded = has_succeeded(data);
-    if role == Role::EndCapture || (role == Role::BeginCapture && !succeeded) {
-        let _ =
-            tracer.captures.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |count| count.checked_sub(1));
+    let succeeded = result(data) == 0;
+    if role == Role::EndCapture {
+        tracer.captures.end(result(data));
+    } else if role == Role::BeginCapture && !succeeded {
+        tracer.captures.cancel();
     }
     let closed = thread::with(|thread| {
         let end = thread.writer.now();
@@ -226,16 +231,19 @@ fn leave(tracer: &Tracer, role: Role, data: &CUpti_CallbackData) {
         if open.outermost {
             thread.writer.mark_finished();
         }
+        let mut device = device(tracer, &mut thread.cuda, data);
         let kind = match role {
             _ if !succeeded => Kind::Call,
             Role::Launch | Role::GraphLaunch | Role::Copy { .. } | Role::Batch => Kind::Submit(open.expects),
+            Role::ContextWait { .. } | Role::StreamWait { .. } | Role::EventWait => Kind::Wait,
+            Role::Start(stage) => Kind::Startup(stage),
             // SAFETY: the call succeeded with these parameters.
-            _ => unsafe { outcome(tracer, role, data.functionParams.cast()) },
+            _ => unsafe { memory::outcome(tracer, role, data.functionParams.cast(), &mut device) },
         };
         if open.silent {
             thread.gomp.memory_changed(&mut thread.writer, open.start..end, &kind);
         } else {
-            let (device, lane) = (device(tracer, &mut thread.cuda, data), Lane::Thread(thread.writer.thread));
+            let lane = Lane::Thread(thread.writer.thread);
             thread.writer.record(&Event {
                 start: open.start,
                 duration: end - open.start,
@@ -260,22 +268,25 @@ fn leave(tracer: &Tracer, role: Role, data: &CUpti_CallbackData) {
     if let Some(covers) = finished {
         tracer.joiner.note(Note::Waited(Wait { thread, start: open.start, end, covers }));
     }
-    let may_wait = match role {
-        Role::Copy { has_stream, .. } => !has_stream,
-        _ => matches!(role, Role::ContextWait | Role::StreamWait { .. } | Role::EventWait | Role::Free),
-    };
-    if may_wait && tracer.landing.has_flights() {
-        let news =
-            News { asked: Some(open.start), finished, thread: (role != Role::EventWait).then_some(thread) };
-        hashing(open.call, open.site, |hasher| tracer.landing.land(&news, hasher, &tracer.joiner));
+    let within = (open.call, open.site);
+    let own = News { asked: Some(open.start), finished, thread: Some(thread) };
+    match role {
+        Role::Batch | Role::Copy { is_opaque: true, .. } => land(tracer, &News::DOUBT, within),
+        Role::EventWait => land(tracer, &News { thread: None, ..own }, within),
+        Role::Copy { has_stream: false, .. }
+        | Role::ContextWait { .. }
+        | Role::StreamWait { .. }
+        | Role::Free => land(tracer, &own, within),
+        _ => {}
     }
     if let (Some(sides), Role::Copy { route: Some(route), has_stream, .. }) = (open.sides, role) {
-        // A stream that has no id is ended by no wait for a stream.
-        let stream =
-            || stream_at(tracer, data, 3, route.per_thread).unwrap_or(Covers::Call(data.correlationId));
-        let covers = has_stream.then(|| [Covers::Context(data.contextUid), stream()]);
+        // A copy may go to a stream of another context. No wait in the current one ends it.
+        let covers = has_stream.then(|| match stream_at(tracer, data, 3, route.per_thread) {
+            Some(stream) => [Covers::Context(data.contextUid), stream],
+            None => [Covers::Call(data.correlationId); 2],
+        });
         let flight = Flight { correlation: data.correlationId, thread, submitted: end, sides, covers };
-        hashing(open.call, open.site, |hasher| tracer.landing.depart(flight, hasher, &tracer.joiner));
+        thread::with(|thread| tracer.landing.depart(flight, &mut thread.writer, within, &tracer.joiner));
     }
     if finished.is_some() && tracer.has_finished() {
         tracer.fetch();
@@ -284,86 +295,42 @@ fn leave(tracer: &Tracer, role: Role, data: &CUpti_CallbackData) {
 
 /// Follows a call that is not recorded.
 fn overhear(tracer: &Tracer, role: Role, data: &CUpti_CallbackData) {
-    if tracer.landing.has_flights() && has_succeeded(data) {
-        let thread = os::thread_id();
-        let news = match role {
-            Role::StreamQuery { per_thread } => {
-                News { asked: None, finished: stream_at(tracer, data, 0, per_thread), thread: Some(thread) }
-            }
-            _ => News { asked: None, finished: None, thread: None },
-        };
-        hashing(CallId::NONE, SiteId::NONE, |hasher| tracer.landing.land(&news, hasher, &tracer.joiner));
-    }
-}
-
-/// Records the time of `work`, if that says that it has read enough bytes.
-fn hashing(call: CallId, site: SiteId, work: impl FnOnce(Hasher) -> usize) {
-    thread::with(|Thread { writer, .. }| {
-        let start = writer.now();
-        if writer.hasher.map_or(0, work) >= contents::TIMED_FROM {
-            let (duration, lane) = (writer.now() - start, Lane::Thread(writer.thread));
-            writer.record(&Event {
-                start,
-                duration,
-                call,
-                site,
-                lane,
-                device: DeviceId::NONE,
-                kind: Kind::Hashing,
-            });
+    let news = match role {
+        _ if result(data) != 0 => return,
+        Role::Variable(_) => {
+            // SAFETY: the call succeeded with these parameters.
+            unsafe {
+                memory::outcome(
+                    tracer,
+                    role,
+                    data.functionParams.cast(),
+                    &mut device_of(tracer, data.context),
+                )
+            };
+            return;
         }
-    });
+        _ if !tracer.landing.has_flights() => return,
+        Role::StreamQuery { per_thread } => News {
+            asked: None,
+            finished: stream_at(tracer, data, 0, per_thread),
+            thread: Some(os::thread_id()),
+        },
+        _ => News::DOUBT,
+    };
+    land(tracer, &news, (CallId::NONE, SiteId::NONE));
 }
 
 #[inline(always)]
-fn has_succeeded(data: &CUpti_CallbackData) -> bool {
-    // SAFETY: on the way out, CUPTI points to the `CUresult`.
-    unsafe { data.functionReturnValue.as_ref() }.is_none_or(|result| *result == 0)
+fn land(tracer: &Tracer, news: &News, within: (CallId, SiteId)) {
+    if tracer.landing.has_flights() {
+        thread::with(|thread| tracer.landing.land(news, &mut thread.writer, within, &tracer.joiner));
+    }
 }
 
-/// # Safety
-/// `params` are those of a function with this role, which has succeeded.
-unsafe fn outcome(tracer: &Tracer, role: Role, params: *const u64) -> Kind {
-    // SAFETY: the role says how many parameters there are, and which are pointers.
-    let (param, result) = unsafe { (|i| *params.add(i), |i| *(*params.add(i) as *const u64)) };
-    let allocation = |memory, address, bytes| {
-        if memory != Memory::Unknown {
-            // SAFETY: the role says that the flags are there.
-            let flags = || unsafe { *params.add(2).cast::<u32>() };
-            let is_combined = role == Role::AllocateHost && flags() & CU_MEMHOSTALLOC_WRITECOMBINED != 0;
-            tracer.landing.allocated(
-                address as usize,
-                bytes as usize,
-                if is_combined { Memory::Unknown } else { memory },
-            );
-        }
-        let (host_address, device_address) =
-            if memory == Memory::Pinned { (address, 0) } else { (0, address) };
-        Kind::Allocation(Allocation {
-            bytes: Bytes(bytes),
-            mapping: Mapping { host_address, device_address, ..Mapping::default() },
-            memory,
-        })
-    };
-    if let (Role::Allocate(Memory::Managed), Some(status)) = (role, tracer.no_migrations.get()) {
-        recorder::notice(
-            Unseen::Transfers,
-            format!("the program uses managed memory, and its page migrations cannot be seen here: {status}"),
-        );
-    }
-    match role {
-        Role::Allocate(memory) => allocation(memory, result(0), param(1)),
-        Role::AllocateHost => allocation(Memory::Pinned, result(0), param(1)),
-        Role::AllocatePitched => allocation(Memory::Device, result(0), result(1).saturating_mul(param(3))),
-        Role::Pin => allocation(Memory::Pinned, param(0), param(1)),
-        Role::Free => {
-            tracer.landing.freed(param(0) as usize);
-            Kind::Free { address: param(0) }
-        }
-        Role::ContextWait | Role::StreamWait { .. } | Role::EventWait => Kind::Wait,
-        Role::Start(stage) => Kind::Startup(stage),
-        _ => Kind::Call,
-    }
+#[inline(always)]
+fn result(data: &CUpti_CallbackData) -> u32 {
+    // SAFETY: on the way out, CUPTI points to the `CUresult`.
+    unsafe { data.functionReturnValue.as_ref() }.copied().unwrap_or(0)
 }
 
 /// The work that has certainly finished when this call returns.
@@ -371,11 +338,9 @@ unsafe fn outcome(tracer: &Tracer, role: Role, params: *const u64) -> Kind {
 fn covered_by(tracer: &Tracer, role: Role, data: &CUpti_CallbackData) -> Option<Covers> {
     match role {
         Role::Copy { waits: true, .. } => Some(Covers::Call(data.correlationId)),
-        Role::ContextWait => {
-            // SAFETY: the later version of the function has one parameter: a context, or null for the current.
-            let named = unsafe {
-                os::text(data.functionName)?.contains("_v").then(|| *data.functionParams.cast::<Handle>())
-            };
+        Role::ContextWait { is_named } => {
+            // SAFETY: the role says that the parameter is there.
+            let named = is_named.then(|| unsafe { *data.functionParams.cast::<Handle>() });
             named
                 .is_none_or(|context| context.is_null() || context == data.context)
                 .then_some(Covers::Context(data.contextUid))
@@ -385,7 +350,7 @@ fn covered_by(tracer: &Tracer, role: Role, data: &CUpti_CallbackData) -> Option<
     }
 }
 
-/// The stream that the call's role says is this parameter.
+/// The stream that the call's role says is this parameter. `None` for one of another context.
 fn stream_at(
     tracer: &Tracer,
     data: &CUpti_CallbackData,
@@ -398,7 +363,7 @@ fn stream_at(
         let stream = *data.functionParams.cast::<Handle>().add(parameter);
         tracer.cupti.cuptiGetStreamIdEx(data.context, stream, per_thread.into(), &mut id).ok()?;
     }
-    Some(Covers::Stream(id))
+    Some(Covers::Stream(data.contextUid, id))
 }
 
 #[inline(always)]
@@ -406,14 +371,13 @@ fn device(tracer: &Tracer, state: &mut State, data: &CUpti_CallbackData) -> Devi
     match state.context {
         Some((context, device)) if context == data.contextUid => device,
         _ if data.context.is_null() => DeviceId::NONE,
-        _ => {
-            let mut ordinal = 0;
-            // SAFETY: CUPTI named this context, and checks that it still exists.
-            let found = unsafe { tracer.cupti.cuptiGetDeviceId(data.context, &mut ordinal) };
-            state
-                .context
-                .insert((data.contextUid, found.map_or(DeviceId::NONE, |()| DeviceId::cuda(ordinal))))
-                .1
-        }
+        _ => state.context.insert((data.contextUid, device_of(tracer, data.context))).1,
     }
+}
+
+fn device_of(tracer: &Tracer, context: Handle) -> DeviceId {
+    let mut ordinal = 0;
+    // SAFETY: CUPTI named this context, and checks that it still exists.
+    let found = unsafe { tracer.cupti.cuptiGetDeviceId(context, &mut ordinal) };
+    found.map_or(DeviceId::NONE, |()| DeviceId::cuda(ordinal))
 }

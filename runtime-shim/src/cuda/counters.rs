@@ -2,15 +2,14 @@
 
 use super::tracer::Tracer;
 use crate::clock::Clock;
+use crate::drivers::launches::{Launches, complain};
 use crate::guard::lock;
 use crate::os::manners::Unnoticed;
 use crate::{lifecycle, os, recorder};
 use cupti_sys::ffi::{CUpti_CallbackData, Handle};
 use cupti_sys::profiler::{self, Session};
-use offscope_trace::counters::{self, Wanted};
-use offscope_trace::definition::Unseen;
+use offscope_trace::counters;
 use offscope_trace::event::Startup;
-use offscope_trace::names::kernel_matches;
 use offscope_trace::settings;
 use offscope_trace::units::NameId;
 use rustc_hash::FxHashMap;
@@ -22,9 +21,7 @@ pub type Readings = Vec<(NameId, f64)>;
 
 pub struct Counters {
     metrics: Vec<String>,
-    wanted: Wanted,
-    /// By symbol, the launches so far. None for a kernel that is not counted.
-    launched: Mutex<FxHashMap<String, Option<u64>>>,
+    launches: Mutex<Launches>,
     /// By context. None once counting has been given up for good.
     contexts: Mutex<Option<FxHashMap<usize, &'static Mutex<Profiler>>>>,
 }
@@ -47,20 +44,15 @@ pub struct Turn {
 
 impl Counters {
     pub fn if_wanted() -> Option<Self> {
-        let wanted = Wanted::from_environment()
-            .transpose()
-            .inspect_err(|error| complain(error))
-            .ok()?
-            .unwrap_or_default();
-        let mut metrics = counters::of_gpu(&wanted.list);
+        let launches = Launches::from_environment()?;
+        let mut metrics = counters::of_gpu(&launches.wanted.list);
         // A GPU tells of its atomics only through its counters.
         if metrics.is_empty() && lifecycle::variable(settings::ATOMICS).is_some() {
             metrics.push("default".into());
         }
         (!metrics.is_empty()).then(|| Self {
             metrics,
-            wanted,
-            launched: Mutex::default(),
+            launches: Mutex::new(launches),
             contexts: Mutex::new(Some(FxHashMap::default())),
         })
     }
@@ -75,8 +67,9 @@ impl Counters {
             Some(lock(of_context)).filter(|profiler| !matches!(**profiler, Profiler::Closed))?;
         // SAFETY: for a launch, CUPTI names the kernel in a C string or not at all.
         let symbol = || unsafe { os::text(call.symbolName) };
-        let wanted =
-            is_launch && !tracer.is_capturing() && symbol().is_some_and(|symbol| self.wants(&symbol));
+        let wanted = is_launch
+            && !tracer.captures.any()
+            && symbol().is_some_and(|symbol| lock(&self.launches).next(&symbol));
         if wanted {
             let began = matches!(*profiler, Profiler::Unopened).then(|| Clock::get().now());
             if let Err(error) = self.start(&mut profiler, tracer, call.context) {
@@ -99,19 +92,6 @@ impl Counters {
     pub fn close(&self) {
         let contexts = lock(&self.contexts).take();
         contexts.into_iter().flatten().for_each(|(_, profiler)| *lock(profiler) = Profiler::Closed);
-    }
-
-    fn wants(&self, symbol: &str) -> bool {
-        let mut launched = lock(&self.launched);
-        let count = launched.entry(symbol.to_owned()).or_insert_with(|| {
-            // A collective's kernel waits for its peers, and would never end if it ran alone.
-            let is_collective = kernel_matches(symbol, "nccl") || kernel_matches(symbol, "nvshmem");
-            (self.wanted.takes_kernel(symbol) && !is_collective).then_some(0)
-        });
-        count.as_mut().is_some_and(|count| {
-            *count += 1;
-            self.wanted.launches.contains(count)
-        })
     }
 
     fn start(&self, profiler: &mut Profiler, tracer: &Tracer, context: Handle) -> Result<(), Box<dyn Error>> {
@@ -149,8 +129,4 @@ impl Turn {
             }
         }
     }
-}
-
-fn complain(error: &dyn std::fmt::Display) {
-    recorder::notice(Unseen::Nothing, format!("hardware counters are missing: {error}"));
 }

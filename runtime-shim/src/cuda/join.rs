@@ -2,11 +2,11 @@
 
 use super::counters::Readings;
 use super::records::Work;
-use super::skew::{Covers, Wait, Waits};
+use super::waits::{Covers, Wait, Waits};
+use crate::drivers::skew::{self, Span};
 use crate::guard::lock;
 use crate::os::manners::Unnoticed;
 use crate::recorder::{self, Writer};
-use crate::skew::{self, Span};
 use crossbeam_queue::ArrayQueue;
 use offscope_trace::definition::Definition;
 use offscope_trace::event::{Event, Kind, Lane, Mapping, Startup, Timing};
@@ -180,7 +180,8 @@ impl Ledger {
                 recorder::lose(1);
             } else {
                 let (Lane::Queue(stream) | Lane::Thread(stream)) = event.lane;
-                let covers = [Covers::Context(*context), Covers::Stream(stream), Covers::Call(correlation)];
+                let covers =
+                    [Covers::Context(*context), Covers::Stream(*context, stream), Covers::Call(correlation)];
                 let latest = self.waits.first_covering(cause.thread, cause.submitted, covers).unwrap_or(now);
                 let is_unhashed = cause.is_hashed && cause.digest.is_none();
                 timed.push((

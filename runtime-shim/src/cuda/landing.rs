@@ -4,14 +4,15 @@
 //! the driver has staged by then. Any other is hashed as a wait for it returns. If the program
 //! could have learnt of its end in another way, it may have reused the memory: that copy gets no digest.
 
-use super::api::Route;
 use super::join::{Joiner, Note};
-use super::skew::Covers;
-use crate::contents::{Access, Hasher};
+use super::waits::Covers;
+use crate::drivers::allocations::{self, Allocations};
+use crate::drivers::{hash_carefully, overlap};
 use crate::guard::lock;
+use crate::recorder::Writer;
+use cupti_sys::calls::Route;
 use offscope_trace::event::{Direction, Memory};
-use offscope_trace::units::{Digest, Nanos};
-use std::collections::BTreeMap;
+use offscope_trace::units::{CallId, Digest, Nanos, SiteId};
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -29,6 +30,20 @@ pub struct Sides {
 }
 
 impl Sides {
+    /// `None` where the host is not known to be one side, and a device the other.
+    pub fn new(allocations: &Allocations, route: Route, [to, from, bytes]: [usize; 3]) -> Option<Self> {
+        let [destination, source] = allocations.places([to as u64, from as u64]);
+        let direction = route.direction.or(match (destination.is_on_device(), source.is_on_device()) {
+            (true, false) => Some(Direction::ToDevice),
+            (false, true) => Some(Direction::FromDevice),
+            _ => None,
+        })?;
+        let (host, place, device) =
+            if direction == Direction::ToDevice { (from, source, to) } else { (to, destination, from) };
+        let host = host..host.checked_add(bytes)?;
+        Some(Self { host, device_address: device as u64, direction, memory: place.memory })
+    }
+
     pub fn copy(&self) -> crate::scope::Copy {
         let Self { direction, device_address, .. } = *self;
         crate::scope::Copy {
@@ -39,9 +54,8 @@ impl Sides {
         }
     }
 
-    /// Reading managed memory would move its pages, and reading write-combined memory is very slow.
     pub fn are_readable(&self) -> bool {
-        matches!(self.memory, Memory::Pageable | Memory::Pinned)
+        allocations::is_readable(self.memory)
     }
 }
 
@@ -63,47 +77,26 @@ pub struct News {
     pub thread: Option<u32>,
 }
 
+impl News {
+    /// Any copy may have finished, or may have its memory written by another.
+    pub const DOUBT: Self = Self { asked: None, finished: None, thread: None };
+}
+
+/// The call in which a copy is hashed.
+type Within = (CallId, SiteId);
+
 #[derive(Default)]
 pub struct Landing {
-    /// The end and kind of each allocation, by its start.
-    allocations: Mutex<BTreeMap<usize, (usize, Memory)>>,
     /// Locked while they are hashed, so that no other thread's wait returns to reuse the memory.
     flights: Mutex<Vec<Flight>>,
     has_flights: AtomicBool,
 }
 
 impl Landing {
-    pub fn allocated(&self, address: usize, bytes: usize, memory: Memory) {
-        lock(&self.allocations).insert(address, (address.saturating_add(bytes), memory));
-    }
-
-    pub fn freed(&self, address: usize) {
-        lock(&self.allocations).remove(&address);
-    }
-
-    /// `None` where the host is not known to be one side, and a device the other.
-    pub fn sides(&self, route: Route, [to, from, bytes]: [usize; 3]) -> Option<Sides> {
-        let allocations = lock(&self.allocations);
-        let memory = |address| {
-            let holder = allocations.range(..=address).next_back().filter(|(_, (end, _))| address < *end);
-            holder.map_or(Memory::Pageable, |(_, (_, memory))| *memory)
-        };
-        let is_device = |address| matches!(memory(address), Memory::Device | Memory::Pooled);
-        let direction = route.direction.or_else(|| match (is_device(to), is_device(from)) {
-            (true, false) => Some(Direction::ToDevice),
-            (false, true) => Some(Direction::FromDevice),
-            _ => None,
-        })?;
-        let (host, device) = if direction == Direction::ToDevice { (from, to) } else { (to, from) };
-        let range = host..host.checked_add(bytes)?;
-        Some(Sides { host: range, device_address: device as u64, direction, memory: memory(host) })
-    }
-
-    /// Takes a copy whose call is returning. Returns the number of bytes read.
-    pub fn depart(&self, flight: Flight, hasher: Hasher, joiner: &Joiner) -> usize {
+    /// Takes a copy whose call is returning.
+    pub fn depart(&self, flight: Flight, writer: &mut Writer, within: Within, joiner: &Joiner) {
         let (mut flights, Sides { host, direction, memory, .. }) = (lock(&self.flights), &flight.sides);
-        let overlaps =
-            |other: &Flight| other.sides.host.start < host.end && host.start < other.sides.host.end;
+        let overlaps = |other: &Flight| overlap(&other.sides.host, host);
         let overlapping = flights.iter().any(overlaps);
         let mut excess = flights.len() == MOST_IN_FLIGHT;
         for other in flights.extract_if(.., |other| std::mem::take(&mut excess) || overlaps(other)) {
@@ -112,11 +105,10 @@ impl Landing {
         let is_staged = (*direction, *memory) == (Direction::ToDevice, Memory::Pageable) && !overlapping;
         if flight.covers.is_none() || is_staged {
             drop(flights);
-            return hash(&flight, hasher, joiner);
+            return hash(&flight, writer, within, joiner);
         }
         flights.push(flight);
         self.has_flights.store(true, Ordering::Release);
-        0
     }
 
     #[inline(always)]
@@ -124,16 +116,15 @@ impl Landing {
         self.has_flights.load(Ordering::Acquire)
     }
 
-    /// Returns the number of bytes read.
-    pub fn land(&self, news: &News, hasher: Hasher, joiner: &Joiner) -> usize {
-        let (mut flights, mut read) = (lock(&self.flights), 0);
+    pub fn land(&self, news: &News, writer: &mut Writer, within: Within, joiner: &Joiner) {
+        let mut flights = lock(&self.flights);
         flights.retain(|flight| {
             let is_covered =
                 flight.covers.zip(news.finished).is_some_and(|(covers, done)| covers.contains(&done));
             let is_earlier =
                 news.asked.map_or(news.thread == Some(flight.thread), |asked| flight.submitted <= asked);
             if is_covered && is_earlier {
-                read += hash(flight, hasher, joiner);
+                hash(flight, writer, within, joiner);
             } else if is_covered || news.thread.is_none_or(|thread| thread == flight.thread) {
                 joiner.note(Note::Hashed(flight.correlation, Digest::NONE));
             } else {
@@ -142,15 +133,9 @@ impl Landing {
             false
         });
         self.has_flights.store(!flights.is_empty(), Ordering::Release);
-        read
     }
 }
 
-fn hash(flight: &Flight, hasher: Hasher, joiner: &Joiner) -> usize {
-    let host = &flight.sides.host;
-    // SAFETY: careful access takes any range.
-    joiner.note(Note::Hashed(flight.correlation, unsafe {
-        hasher.digest(host.start, host.len(), Access::Careful)
-    }));
-    host.len()
+fn hash(flight: &Flight, writer: &mut Writer, within: Within, joiner: &Joiner) {
+    joiner.note(Note::Hashed(flight.correlation, hash_carefully(writer, within, flight.sides.host.clone())));
 }

@@ -4,14 +4,14 @@
 //! own thread later hands `activity` the device's records, which `join` matches with the notes.
 
 mod activity;
-mod api;
 mod callbacks;
 mod counters;
 mod guests;
 mod join;
 mod landing;
+mod memory;
 mod records;
-mod skew;
 mod tracer;
+mod waits;
 
 pub use callbacks::State;

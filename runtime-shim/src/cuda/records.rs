@@ -4,7 +4,7 @@ use cupti_sys::ffi::*;
 use offscope_trace::event::{
     Direction, Event, Extent, Geometry, Kernel, Kind, Lane, Mapping, Memory, Timing, Transfer,
 };
-use offscope_trace::units::{Bytes, CallId, DeviceId, Digest, NameId, Nanos, SiteId};
+use offscope_trace::units::{Bytes, CallId, DeviceId, NameId, Nanos, SiteId};
 use std::ffi::c_char;
 
 pub struct Work {
@@ -134,14 +134,6 @@ fn migration(r: &CUpti_ActivityUnifiedMemoryCounter2) -> Option<Work> {
 }
 
 fn transfer(direction: Direction, bytes: u64, memory: Memory, graph_node: u64) -> Transfer {
-    Transfer {
-        direction,
-        bytes: Bytes(bytes),
-        mapping: Mapping::default(),
-        memory,
-        peer: DeviceId::NONE,
-        timing: Timing::Measured,
-        in_graph: graph_node != 0,
-        digest: Digest::NONE,
-    }
+    let plain = crate::drivers::transfer(direction, Bytes(bytes), Mapping::default(), memory);
+    Transfer { in_graph: graph_node != 0, ..plain }
 }

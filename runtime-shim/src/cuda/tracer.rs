@@ -1,14 +1,16 @@
 //! Starts CUPTI when the driver starts, and stops it.
 
-use super::api::{self, Role};
 use super::counters::Counters;
 use super::{activity, callbacks, guests, join, landing};
 use crate::clock::Clock;
+use crate::drivers::allocations::Allocations;
+use crate::drivers::captures::Captures;
 use crate::guard::{guarded, lock};
 use crate::lifecycle::{self, PerProcess};
 use crate::os::manners::Unnoticed;
 use crate::os::{self, modules};
 use crate::{openmp, recorder};
+use cupti_sys::calls::{self, Role};
 use cupti_sys::driver::Driver;
 use cupti_sys::ffi::*;
 use cupti_sys::{Cupti, Status};
@@ -43,8 +45,8 @@ pub struct Tracer {
     pub buffers: activity::Buffers,
     pub counters: Option<Counters>,
     pub began: Nanos,
-    /// Stream captures in progress. The calls that they take in do not run.
-    pub captures: AtomicUsize,
+    pub allocations: Allocations,
+    pub captures: Captures,
     /// Why page migrations are not reported, where they are not.
     pub no_migrations: OnceLock<Status>,
     prepared: Once,
@@ -91,7 +93,7 @@ fn start() -> Result<(), Box<dyn Error>> {
         );
     }
     let began = Clock::get().now();
-    let loaded: Vec<_> = modules::all().into_iter().map(|module| module.name).collect();
+    let loaded: Vec<_> = modules::all().into_iter().map(|module| module.path()).collect();
     let release = Driver::load().and_then(|driver| driver.release());
     let cupti = &*Box::leak(Box::new(cupti_sys::locate::find(release.map(|(major, _)| major), &loaded)?.0));
 
@@ -106,7 +108,8 @@ fn start() -> Result<(), Box<dyn Error>> {
         buffers: activity::Buffers::default(),
         counters: Counters::if_wanted(),
         began,
-        captures: AtomicUsize::new(0),
+        allocations: Allocations::default(),
+        captures: Captures::default(),
         no_migrations: OnceLock::new(),
         prepared: Once::new(),
         subscriber: AtomicUsize::new(subscriber as usize),
@@ -141,7 +144,7 @@ fn function(cupti: &Cupti, id: u32) -> Option<(String, Role)> {
         cupti.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &mut name).ok()?;
         os::text(name)?
     };
-    api::classify(&symbol).map(|(name, role)| (name.to_owned(), role))
+    calls::classify(&symbol).map(|(name, role)| (name.to_owned(), role))
 }
 
 impl Tracer {
@@ -274,11 +277,6 @@ impl Tracer {
         }
         self.finish();
         self.promise_zeroed_buffers(false);
-    }
-
-    #[inline(always)]
-    pub fn is_capturing(&self) -> bool {
-        self.captures.load(Ordering::Relaxed) > 0
     }
 
     pub fn is_subscribed(&self) -> bool {

@@ -6,8 +6,8 @@ use super::commands::{Order, Request};
 use super::devices::Device;
 use super::memory::{Image, Memory, Use};
 use super::tracker;
-use offscope_trace::event::{self, Direction, Kind, MapType, Mapping, Timing, Transfer};
-use offscope_trace::units::{Bytes, DeviceId, Digest};
+use offscope_trace::event::{self, Direction, Kind, MapType, Mapping};
+use offscope_trace::units::Bytes;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -132,8 +132,7 @@ fn bytes(image: Option<Image>, region: [usize; 3]) -> Bytes {
 }
 
 fn transfer(direction: Direction, bytes: Bytes, mapping: Mapping, memory: event::Memory) -> Kind {
-    let (peer, timing, digest) = (DeviceId::NONE, Timing::Measured, Digest::NONE);
-    Kind::Transfer(Transfer { direction, bytes, mapping, memory, peer, timing, in_graph: false, digest })
+    Kind::Transfer(crate::drivers::transfer(direction, bytes, mapping, memory))
 }
 
 impl Operation {

@@ -5,10 +5,10 @@
 
 use super::call::Call;
 use super::copies::HostSide;
-use crate::contents::{self, Access};
+use crate::contents::Access;
+use crate::drivers::{self, overlap};
 use crate::recorder::Writer;
-use offscope_trace::event::Kind;
-use offscope_trace::units::{CallId, DeviceId, Digest};
+use offscope_trace::units::{CallId, Digest};
 use std::ops::Range;
 
 /// Past this many copies in flight, the others get no digest.
@@ -83,21 +83,10 @@ impl Landing {
     }
 }
 
-fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
-    a.start < b.end && b.start < a.end
-}
-
 /// `is_readable` says that the call which names the memory is still going on, and that the host can
 /// read it: a GPU's driver also takes pointers that only the GPU can.
 pub fn hash(writer: &mut Writer, call: Call, range: Range<usize>, is_readable: bool) -> Digest {
-    let Some(hasher) = writer.hasher.filter(|_| !range.is_empty()) else { return Digest::NONE };
-    let start = (range.len() >= contents::TIMED_FROM).then(|| writer.now());
-    // SAFETY: careful access takes any range.
-    let digest = unsafe {
-        hasher.digest(range.start, range.len(), if is_readable { Access::Direct } else { Access::Careful })
-    };
-    if let Some(start) = start {
-        Call { start, ..call }.record(writer, writer.now(), DeviceId::NONE, Kind::Hashing);
-    }
-    digest
+    let access = if is_readable { Access::Direct } else { Access::Careful };
+    // SAFETY: access is direct only where the range is readable.
+    unsafe { drivers::hash(writer, (call.id, call.site), range, access) }
 }

@@ -25,12 +25,16 @@ static TABLES: [OnceLock<(Api, Table)>; LOADERS] = [const { OnceLock::new() }; L
 static STARTED: AtomicUsize = AtomicUsize::new(0);
 
 /// Functions of extensions that enqueue work. They come straight from the driver.
-const UNTRACED: [&str; 5] = [
+const UNTRACED: [&str; 9] = [
     "clEnqueueCommandBufferKHR",
     "clEnqueueMemcpyINTEL",
     "clEnqueueMemFillINTEL",
     "clEnqueueMemsetINTEL",
+    "clEnqueueMigrateMemINTEL",
     "clEnqueueSVMMemcpyARM",
+    "clEnqueueSVMMemFillARM",
+    "clEnqueueSVMMapARM",
+    "clEnqueueCopyBufferP2PAMD",
 ];
 
 /// The loader's list of layers with the shim added, unless it is there. The last sees calls first.
@@ -105,6 +109,9 @@ unsafe extern "C" fn clInitLayer(
     our_entries: *mut u32,
     ours: *mut *const Table,
 ) -> Status {
+    if below.is_null() || our_entries.is_null() || ours.is_null() {
+        return CL_INVALID_VALUE;
+    }
     let start = || {
         lifecycle::setup();
         let number = STARTED.fetch_add(1, Ordering::Relaxed);

@@ -181,15 +181,10 @@ fn record_upload(writer: &mut Writer, call: Call, end: Nanos, device: Device, up
     let Upload(mapping, bytes, is_packed) = upload;
     let host = mapping.host_address as usize..(mapping.host_address + bytes) as usize;
     let transfer = Transfer {
-        direction: Direction::ToDevice,
-        bytes: Bytes(bytes),
-        mapping,
-        memory: Memory::Unknown,
-        peer: DeviceId::NONE,
         // The driver may keep it on the host until a command needs it.
         timing: if device.is_unified { Timing::Measured } else { Timing::Unknown },
-        in_graph: false,
         digest: if is_packed { landing::hash(writer, call, host, device.is_cpu) } else { Digest::NONE },
+        ..crate::drivers::transfer(Direction::ToDevice, Bytes(bytes), mapping, Memory::Unknown)
     };
     call.record(writer, end, device.id, Kind::Transfer(transfer));
 }
@@ -224,10 +219,12 @@ impl Tracker {
         let uses_host = flags & CL_MEM_USE_HOST_PTR != 0;
         let within = match parent {
             0 => self.memory.at(host).filter(|_| uses_host),
-            _ => Some((
-                self.memory.objects.get(&parent)?.allocation,
-                cl.get(About::Memory, handle, CL_MEM_OFFSET)?,
-            )),
+            _ => {
+                // The parent may itself lie within shared virtual memory.
+                let parent = self.memory.objects.get(&parent)?;
+                let offset: u64 = cl.get(About::Memory, handle, CL_MEM_OFFSET)?;
+                Some((parent.allocation, parent.offset.unwrap_or(0) + offset))
+            }
         };
         if let Some((allocation, offset)) = within {
             self.memory.hold(allocation);

@@ -27,10 +27,15 @@ pub enum Role {
     Opaque,
     /// The first arguments are where to put the address, and the size.
     Allocate(Memory),
+    /// As that, for pinned memory, with flags as the third.
+    AllocateHost,
     /// The first arguments are where to put the address and the pitch, the width and the height.
     AllocatePitched,
     /// The first arguments are the address and the size.
     Pin,
+    /// As that, for a range that now shows a device's memory, or no longer does.
+    Map,
+    Unmap,
     Free,
     DeviceWait,
     StreamWait,
@@ -61,9 +66,12 @@ pub fn classify(symbol: &str) -> Option<Function> {
         "hipGraphLaunch" => Role::GraphLaunch,
         "hipMalloc" | "hipExtMallocWithFlags" => Role::Allocate(Memory::Device),
         "hipMallocAsync" | "hipMallocFromPoolAsync" => Role::Allocate(Memory::Pooled),
-        "hipHostMalloc" | "hipHostAlloc" | "hipMallocHost" => Role::Allocate(Memory::Pinned),
+        "hipHostMalloc" | "hipHostAlloc" => Role::AllocateHost,
+        "hipMallocHost" | "hipMemAllocHost" => Role::Allocate(Memory::Pinned),
         "hipMallocManaged" => Role::Allocate(Memory::Managed),
-        "hipMallocPitch" => Role::AllocatePitched,
+        "hipMallocPitch" | "hipMemAllocPitch" => Role::AllocatePitched,
+        "hipMemMap" => Role::Map,
+        "hipMemUnmap" => Role::Unmap,
         "hipHostRegister" => Role::Pin,
         "hipFree" | "hipFreeAsync" | "hipHostFree" | "hipFreeHost" | "hipHostUnregister" => Role::Free,
         "hipDeviceSynchronize" => Role::DeviceWait,
@@ -77,7 +85,7 @@ pub fn classify(symbol: &str) -> Option<Function> {
         "hipMemsetD32" | "hipMemsetD32Async" => Role::Fill { element: 4 },
         _ if name.starts_with("hipStreamBeginCapture") => Role::BeginCapture,
         _ if name.starts_with("hipModuleLoad") => Role::Start(Startup::Image),
-        _ if name.contains("Launch") && name != "hipLaunchHostFunc" => Role::Launch,
+        _ if name.contains("Launch") && !name.contains("HostFunc") => Role::Launch,
         _ if name.starts_with("hipMemcpy") => route(name).map_or(Role::Opaque, Role::Copy),
         _ if name.starts_with("hipMemset") || name.starts_with("hipDrvMemcpy") => Role::Opaque,
         _ => return None,

@@ -3,15 +3,14 @@
 //! A block of the GPU counts only a few events at once, and the SDK does not replay. The counters
 //! are therefore put in as few sets as fit, and each kernel's launches take the sets in turn.
 
-use super::device::record;
 use super::tracer::{self, Tracer};
+use crate::drivers::launches::{Launches, complain};
+use crate::drivers::record;
 use crate::guard::{guarded, lock};
 use crate::os::manners::Unnoticed;
 use crate::{lifecycle, recorder, thread};
-use offscope_trace::counters::{self, Wanted};
-use offscope_trace::definition::Unseen;
+use offscope_trace::counters;
 use offscope_trace::event::{Event, Kind, Timing};
-use offscope_trace::names::kernel_matches;
 use offscope_trace::settings;
 use offscope_trace::units::{NameId, SiteId};
 use rocprofiler_sys::ffi::*;
@@ -24,7 +23,7 @@ use std::sync::Mutex;
 pub struct Counters {
     /// Each with whether the user named it.
     names: Vec<(String, bool)>,
-    wanted: Wanted,
+    launches: Mutex<Launches>,
     state: Mutex<State>,
 }
 
@@ -33,8 +32,6 @@ struct State {
     /// The configurations for each agent.
     sets: FxHashMap<u64, Vec<u64>>,
     metrics: FxHashMap<u64, NameId>,
-    /// By symbol, the launches so far. None for a kernel that is not counted.
-    launched: FxHashMap<Box<str>, Option<u64>>,
     /// The counted launches of each kernel from each site. Two lines may launch one kernel by turns.
     turns: FxHashMap<(SiteId, u64), usize>,
     /// By dispatch. The kernel's event comes before its readings.
@@ -43,11 +40,8 @@ struct State {
 
 impl Counters {
     pub fn if_wanted() -> Option<Self> {
-        let wanted = Wanted::from_environment()
-            .transpose()
-            .inspect_err(|error| complain(error))
-            .ok()?
-            .unwrap_or_default();
+        let launches = Launches::from_environment()?;
+        let wanted = &launches.wanted;
         let named = wanted.list.iter().filter(|name| counters::is_amd_counter(name));
         let mut names: Vec<_> = named.map(|name| (name.clone(), true)).collect();
         // A GPU tells of its atomics only through its counters.
@@ -55,7 +49,7 @@ impl Counters {
         if for_atomics || wanted.list.iter().any(|name| name.eq_ignore_ascii_case("default")) {
             names.extend(counters::AMD_DEFAULT.map(|name| (name.to_owned(), false)));
         }
-        (!names.is_empty()).then(|| Self { names, wanted, state: Mutex::default() })
+        (!names.is_empty()).then(|| Self { names, launches: Mutex::new(launches), state: Mutex::default() })
     }
 
     /// Marks the event of a kernel that was counted, and keeps it for its readings.
@@ -71,16 +65,9 @@ impl Counters {
     fn choose(&self, tracer: &Tracer, info: &rocprofiler_kernel_dispatch_info_t) -> Option<u64> {
         let (symbol, site) =
             (tracer.kernels.symbol(info.kernel_id)?, tracer.jobs.launched_at(info.dispatch_id)?);
-        let State { sets, metrics, launched, turns, counted } = &mut *lock(&self.state);
-        let count = launched.entry(symbol).or_insert_with_key(|symbol| {
-            // A collective's kernel waits for its peers, and would never end if it ran alone.
-            let is_collective = kernel_matches(symbol, "nccl") || kernel_matches(symbol, "rccl");
-            (self.wanted.takes_kernel(symbol) && !is_collective).then_some(0)
-        });
-        let count = count.as_mut()?;
-        *count += 1;
+        let State { sets, metrics, turns, counted } = &mut *lock(&self.state);
         let turn =
-            self.wanted.launches.contains(count).then(|| turns.entry((site, info.kernel_id)).or_default())?;
+            lock(&self.launches).next(&symbol).then(|| turns.entry((site, info.kernel_id)).or_default())?;
         let sdk = tracer.sdk()?;
         let plan = || {
             self.plan(sdk, info.agent_id, metrics).inspect_err(|status| complain(status)).unwrap_or_default()
@@ -179,8 +166,4 @@ pub unsafe extern "C" fn on_readings(
         }
         Some(())
     });
-}
-
-pub fn complain(error: &dyn std::fmt::Display) {
-    recorder::notice(Unseen::Nothing, format!("hardware counters are missing: {error}"));
 }

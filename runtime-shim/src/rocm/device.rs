@@ -3,31 +3,29 @@
 //! The SDK tells of each twice: on the thread that enqueues it, and on the runtime's own when it has finished.
 
 use super::jobs::{Job, JobId};
-use super::landing;
 use super::tracer::{self, Tracer};
+use crate::drivers::{self, record};
 use crate::recorder::{self, Writer};
 use crate::scope::{Request, Scope, Step};
 use crate::thread::{self, Thread};
 use offscope_trace::definition::Unseen;
 use offscope_trace::event::*;
 use offscope_trace::names;
-use offscope_trace::units::{Bytes, DeviceId, Digest, Nanos};
+use offscope_trace::units::{Bytes, DeviceId, Nanos};
 use rocprofiler_sys::ffi::*;
 use std::ffi::c_void;
 
 /// The lane of the copy engines. Kernels' queues come after it.
 const COPY_QUEUE: u32 = 0;
 
-/// One copy of the encoder for this back end.
-#[inline(never)]
-pub fn record(writer: &mut Writer, event: &Event) {
-    writer.record(event);
-}
-
 pub fn transfer(direction: Direction, bytes: u64, mapping: Mapping) -> Transfer {
     let memory = if direction == Direction::DeviceToDevice { Memory::Device } else { Memory::Unknown };
-    let (peer, timing, digest) = (DeviceId::NONE, Timing::Measured, Digest::NONE);
-    Transfer { direction, bytes: Bytes(bytes), mapping, memory, peer, timing, in_graph: false, digest }
+    drivers::transfer(direction, Bytes(bytes), mapping, memory)
+}
+
+pub fn host_range(transfer: &Transfer) -> std::ops::Range<usize> {
+    let start = transfer.mapping.host_address;
+    start as usize..start.saturating_add(transfer.bytes.0) as usize
 }
 
 /// In a copy between devices, the host's address stands for that on the peer.
@@ -175,16 +173,16 @@ fn copy(
     } else if scope.is_some_and(|scope| scope.step == Step::Launch) {
         transfer.mapping.variable = recorder::name(names::LAUNCH_ENVIRONMENT);
     }
-    let (address, bytes) = (transfer.mapping.host_address as usize, data.bytes as usize);
+    let host = host_range(&transfer);
     if let Some(scope) = of_clause.filter(|_| direction == Direction::ToDevice) {
-        transfer.digest = landing::hash(&mut thread.writer, (scope.call, scope.site), address, bytes);
+        transfer.digest = drivers::hash_carefully(&mut thread.writer, (scope.call, scope.site), host.clone());
     }
     let job = submit(tracer, thread, scope, device, Kind::Transfer(transfer));
     if let Some(scope) =
         of_clause.filter(|_| direction == Direction::FromDevice && thread.openmp.will_close())
     {
         tracer.jobs.hold(job);
-        thread.rocm.downloads.add(job, address, bytes, (scope.call, scope.site));
+        thread.rocm.downloads.add(job, host, (scope.call, scope.site));
     }
     Some(job)
 }

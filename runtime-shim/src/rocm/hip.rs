@@ -1,11 +1,11 @@
 //! Records HIP's calls, on the program's own threads.
 
 use super::api::{Function, Role, Route};
-use super::device::{self, record};
+use super::device;
 use super::jobs::{Job, JobId, Stream};
-use super::landing;
 use super::tracer::{self, Tracer};
-use crate::guard::lock;
+use crate::drivers::allocations::{Place, is_readable};
+use crate::drivers::{hash_carefully, record};
 use crate::recorder;
 use crate::thread::{self, Thread};
 use offscope_trace::definition::Unseen;
@@ -13,10 +13,14 @@ use offscope_trace::event::*;
 use offscope_trace::units::{Bytes, CallId, DeviceId, Digest, Nanos, SiteId};
 use rocprofiler_sys::ffi::*;
 use rocprofiler_sys::hip::Payload;
-use std::collections::BTreeMap;
 use std::ffi::c_void;
-use std::sync::Mutex;
-use std::sync::atomic::Ordering::Relaxed;
+
+/// The values of `hipMemcpyKind` that can concern a device.
+const TO_DEVICE: u32 = 1;
+const FROM_DEVICE: u32 = 2;
+const BETWEEN_DEVICES: u32 = 3;
+const BETWEEN_DEVICES_BY_ENGINE: u32 = 1024;
+const BY_POINTERS: u32 = 4;
 
 pub struct Open {
     pub call: CallId,
@@ -33,18 +37,6 @@ pub struct Open {
     start: Nanos,
     /// The event of a copy or fill, as the arguments describe it.
     work: Option<Event>,
-}
-
-/// The end, kind and device of each allocation, by its start.
-#[derive(Default)]
-pub struct Allocations(Mutex<BTreeMap<u64, (u64, Memory, DeviceId)>>);
-
-impl Allocations {
-    fn holding(&self, address: u64) -> (Memory, DeviceId) {
-        let all = lock(&self.0);
-        let holder = all.range(..=address).next_back().filter(|(_, (end, ..))| address < *end);
-        holder.map_or((Memory::Pageable, DeviceId::NONE), |(_, (_, memory, device))| (*memory, *device))
-    }
 }
 
 pub unsafe extern "C" fn on_call(record: rocprofiler_callback_tracing_record_t, _: *mut u64, _: *mut c_void) {
@@ -86,7 +78,8 @@ fn enter(tracer: &Tracer, thread: &mut Thread, operation: u32, function: &Functi
         stream,
         job: work.map(|event| tracer.jobs.open(Job::new(event, writer.thread, stream, DeviceId::NONE))),
         parts: 0,
-        takes_work: matches!(role, Role::Launch | Role::GraphLaunch | Role::Opaque),
+        // The device's records tell of a copy whose arguments do not.
+        takes_work: matches!(role, Role::Launch | Role::GraphLaunch | Role::Opaque | Role::Copy(_)),
         is_launch: role == Role::Launch,
         is_graph: role == Role::GraphLaunch,
         operation,
@@ -98,20 +91,21 @@ fn enter(tracer: &Tracer, thread: &mut Thread, operation: u32, function: &Functi
 /// The device and the event of a copy that concerns one.
 fn copy(tracer: &Tracer, route: Route, payload: Payload, current: DeviceId) -> Option<(DeviceId, Kind)> {
     let [to, from] = [route.to, route.from].map(|at| at.map_or(0, |at| payload.argument(at)));
-    let side = |address, at: Option<usize>| {
-        at.map_or((Memory::Device, current), |_| tracer.allocations.holding(address))
-    };
-    let (destination, source) = (side(to, route.to), side(from, route.from));
-    let is_device = |(memory, _): (Memory, DeviceId)| matches!(memory, Memory::Device | Memory::Pooled);
+    let [destination, source] = tracer.allocations.places([to, from]);
+    let [destination, source] = [(destination, route.to), (source, route.from)]
+        .map(|(place, at)| at.map_or(Place { memory: Memory::Device, device: current }, |_| place));
+    let kind = route.kind.map_err(|at| payload.argument(at) as u32);
     // HIP goes by the pointers, whatever the kind says. Memory that we have not seen allocated leaves only the kind.
-    let direction = match (
-        route.kind.map_err(|at| payload.argument(at) as u32),
-        is_device(destination),
-        is_device(source),
-    ) {
-        (_, true, true) | (Ok(Direction::DeviceToDevice) | Err(3), ..) => Direction::DeviceToDevice,
-        (_, true, false) | (Ok(Direction::ToDevice) | Err(1), false, false) => Direction::ToDevice,
-        (_, false, true) | (Ok(Direction::FromDevice) | Err(2), false, false) => Direction::FromDevice,
+    let direction = match (kind, destination.is_on_device(), source.is_on_device()) {
+        (Err(BY_POINTERS), ..) if to == from && route.rows.is_none() => return None,
+        (_, true, true)
+        | (Ok(Direction::DeviceToDevice) | Err(BETWEEN_DEVICES | BETWEEN_DEVICES_BY_ENGINE), ..) => {
+            Direction::DeviceToDevice
+        }
+        (_, true, false) | (Ok(Direction::ToDevice) | Err(TO_DEVICE), false, false) => Direction::ToDevice,
+        (_, false, true) | (Ok(Direction::FromDevice) | Err(FROM_DEVICE), false, false) => {
+            Direction::FromDevice
+        }
         _ => return None,
     };
     let bytes = payload.argument(route.bytes).saturating_mul(route.rows.map_or(1, |at| payload.argument(at)));
@@ -121,11 +115,11 @@ fn copy(tracer: &Tracer, route: Route, payload: Payload, current: DeviceId) -> O
     let mut transfer = device::transfer(direction, bytes, mapping);
     let (own, other) =
         if direction == Direction::ToDevice { (destination, source) } else { (source, destination) };
-    let device = if is_device(own) { own.1 } else { current };
+    let device = if own.is_on_device() { own.device } else { current };
     if direction != Direction::DeviceToDevice {
-        transfer.memory = other.0;
-    } else if is_device(other) && other.1 != device {
-        transfer.peer = other.1;
+        transfer.memory = other.memory;
+    } else if other.is_on_device() && other.device != device {
+        transfer.peer = other.device;
     }
     (bytes > 0).then_some((device, Kind::Transfer(transfer)))
 }
@@ -138,15 +132,18 @@ fn leave(tracer: &Tracer, thread: &mut Thread, operation: u32, function: &Functi
     }
     let Thread { writer, rocm, .. } = thread;
     let (Open { call, site, start, parts, .. }, role, succeeded) =
-        (&open, function.role, payload.has_succeeded());
+        (&open, function.role, payload.result() == 0);
     let (lane, mut device) = (Lane::Thread(writer.thread), DeviceId::rocm(rocm.device));
-    let mut work = open.work.filter(|_| {
-        *parts > 0 || (succeeded && (open.stream.is_none() || tracer.captures.load(Relaxed) == 0))
-    });
+    let mut work =
+        open.work.filter(|_| *parts > 0 || (succeeded && (open.stream.is_none() || !tracer.captures.any())));
     let kind = match role {
         _ if *parts > 0 && open.job.is_some() => Kind::Submit(Expects::Data),
         Role::Launch if *parts == 1 => Kind::Submit(Expects::Kernel),
         _ if *parts > 0 => Kind::Submit(Expects::Unknown),
+        Role::EndCapture => {
+            tracer.captures.end(payload.result());
+            Kind::Call
+        }
         _ if !succeeded => Kind::Call,
         Role::DeviceWait | Role::StreamWait | Role::EventWait => {
             tracer.jobs.waited(writer.thread, end, |_, on, stream| match role {
@@ -170,17 +167,8 @@ fn leave(tracer: &Tracer, thread: &mut Thread, operation: u32, function: &Functi
         if has_arrived {
             tracer.jobs.waited(writer.thread, end, |job, _, _| Some(job) == open.job);
         }
-        // Reading managed memory would move its pages.
-        if has_arrived
-            && transfer.mapping.host_address != 0
-            && matches!(transfer.memory, Memory::Pageable | Memory::Pinned)
-        {
-            digest = landing::hash(
-                writer,
-                (*call, *site),
-                transfer.mapping.host_address as usize,
-                transfer.bytes.0 as usize,
-            );
+        if has_arrived && transfer.mapping.host_address != 0 && is_readable(transfer.memory) {
+            digest = hash_carefully(writer, (*call, *site), device::host_range(transfer));
         }
         (transfer.digest, transfer.timing) =
             (digest, if has_arrived { Timing::Measured } else { Timing::Unknown });
@@ -194,43 +182,30 @@ fn leave(tracer: &Tracer, thread: &mut Thread, operation: u32, function: &Functi
 
 /// What a call that has succeeded, and has enqueued nothing, has done. A free changes `device` to its memory's.
 fn outcome(tracer: &Tracer, role: Role, payload: Payload, device: &mut DeviceId) -> Kind {
-    const WRITE_COMBINED: u64 = 4;
     let argument = |at| payload.argument(at);
     // SAFETY: the role says which arguments point to results, and the call has written them.
-    let result = |at| unsafe { *(argument(at) as *const u64) };
-    let (memory, address, bytes) = match role {
-        Role::Allocate(memory) => (memory, result(0), argument(1)),
-        Role::AllocatePitched => (Memory::Device, result(0), result(1).saturating_mul(argument(3))),
-        Role::Pin => (Memory::Pinned, argument(0), argument(1)),
-        Role::Free if argument(0) != 0 => {
-            lock(&tracer.allocations.0).remove(&argument(0)).inspect(|(.., own)| *device = *own);
-            return Kind::Free { address: argument(0) };
-        }
-        Role::Start(stage) => return Kind::Startup(stage),
-        Role::BeginCapture | Role::EndCapture => {
-            let step =
-                |count: usize| count.checked_add_signed(if role == Role::BeginCapture { 1 } else { -1 });
-            let _ = tracer.captures.fetch_update(Relaxed, Relaxed, step);
-            return Kind::Call;
-        }
-        _ => return Kind::Call,
-    };
-    if address == 0 {
-        return Kind::Call;
-    } else if memory == Memory::Managed {
-        recorder::notice(
-            Unseen::Transfers,
-            "the program uses managed memory, whose page migrations are not traced on AMD's GPUs".into(),
-        );
+    let result = |at| unsafe { (argument(at) as *const u64).as_ref() }.copied().unwrap_or(0);
+    if role == Role::Allocate(Memory::Managed) {
+        let text = "the program uses managed memory, whose page migrations are not traced on AMD's GPUs";
+        recorder::notice(Unseen::Transfers, text.into());
     }
-    // Such memory is very slow to read, and so is left unhashed.
-    let is_combined = role == Role::Allocate(Memory::Pinned) && argument(2) & WRITE_COMBINED != 0;
-    let kept = (address.saturating_add(bytes), if is_combined { Memory::Unknown } else { memory }, *device);
-    lock(&tracer.allocations.0).insert(address, kept);
-    let (host_address, device_address) = if memory == Memory::Pinned { (address, 0) } else { (0, address) };
-    Kind::Allocation(Allocation {
-        bytes: Bytes(bytes),
-        mapping: Mapping { host_address, device_address, ..Mapping::default() },
-        memory,
-    })
+    let (all, current) = (&tracer.allocations, *device);
+    let place = |memory| Place { memory, device: current };
+    match role {
+        Role::Allocate(memory) => return all.allocated(result(0), argument(1), place(memory), 0),
+        Role::AllocateHost => {
+            return all.allocated(result(0), argument(1), place(Memory::Pinned), argument(2) as u32);
+        }
+        Role::AllocatePitched => {
+            return all.allocated(result(0), result(1).saturating_mul(argument(3)), place(Memory::Device), 0);
+        }
+        Role::Pin => return all.allocated(argument(0), argument(1), place(Memory::Pinned), 0),
+        Role::Free => return all.freed(argument(0), device),
+        Role::Start(stage) => return Kind::Startup(stage),
+        Role::Map => all.note(argument(0), argument(1), place(Memory::Device)),
+        Role::Unmap => all.forget(argument(0), argument(1)),
+        Role::BeginCapture => tracer.captures.begin(),
+        _ => {}
+    }
+    Kind::Call
 }

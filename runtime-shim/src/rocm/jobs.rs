@@ -3,9 +3,9 @@
 //! HIP may carry a copy out in several pieces, with kernels of its own, or on the host. A job has
 //! the event as its cause describes it, and is written when all its parts have given their times.
 
+use crate::drivers::skew::{self, Span};
 use crate::guard::lock;
 use crate::recorder::{self, Writer};
-use crate::skew::{self, Span};
 use offscope_trace::definition::Definition;
 use offscope_trace::event::{Event, Kind, Lane};
 use offscope_trace::units::{CallId, DeviceId, Digest, Nanos, SiteId};
@@ -122,7 +122,7 @@ impl Jobs {
                 transfer.digest = digest;
             }
         });
-        ended.inspect(|event| super::device::record(writer, event));
+        ended.inspect(|event| crate::drivers::record(writer, event));
     }
 
     fn let_go(&self, id: JobId, now: Nanos, change: impl FnOnce(&mut Job)) -> Option<Event> {

@@ -12,9 +12,9 @@ mod api;
 mod code;
 mod counters;
 mod device;
+mod downloads;
 mod hip;
 mod jobs;
-mod landing;
 mod tracer;
 
 use crate::os::stack::Paths;
@@ -32,7 +32,7 @@ pub struct State {
     device: u32,
     /// When the wait for a signal began.
     waiting: Nanos,
-    downloads: landing::Downloads,
+    downloads: downloads::Downloads,
 }
 
 impl State {

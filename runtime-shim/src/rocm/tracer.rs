@@ -7,6 +7,9 @@
 use super::api::{self, Function};
 use super::{code, counters, device, hip, jobs};
 use crate::clock::Clock;
+use crate::drivers::allocations::Allocations;
+use crate::drivers::captures::Captures;
+use crate::drivers::launches::complain;
 use crate::guard::guarded;
 use crate::lifecycle::{self, PerProcess};
 use crate::os::manners::Unnoticed;
@@ -21,7 +24,7 @@ use rustc_hash::FxHashMap;
 use std::error::Error;
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Once, OnceLock};
 
 pub struct Tracer {
@@ -32,10 +35,9 @@ pub struct Tracer {
     pub functions: FxHashMap<u32, Function>,
     pub jobs: jobs::Jobs,
     pub kernels: code::Kernels,
-    pub allocations: hip::Allocations,
+    pub allocations: Allocations,
     pub counters: Option<counters::Counters>,
-    /// Stream captures in progress. The calls that they take in do not run.
-    pub captures: AtomicUsize,
+    pub captures: Captures,
     configured: OnceLock<Result<(), Status>>,
     is_finalized: AtomicBool,
 }
@@ -103,7 +105,7 @@ fn start(register: usize) -> Result<(), Box<dyn Error>> {
         kernels: Default::default(),
         allocations: Default::default(),
         counters: counters::Counters::if_wanted(),
-        captures: AtomicUsize::new(0),
+        captures: Default::default(),
         configured: OnceLock::new(),
         is_finalized: AtomicBool::new(false),
     });
@@ -200,7 +202,7 @@ impl Tracer {
                     read,
                     null_mut(),
                 )
-                .unwrap_or_else(|status| counters::complain(&status));
+                .unwrap_or_else(|status| complain(&status));
             }
             sdk.rocprofiler_start_context(context)
         }

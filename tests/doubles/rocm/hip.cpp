@@ -4,14 +4,15 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <utility>
 
 namespace {
-enum { ON_HOST_UP_TO = 1024, PIECE = 1 << 20, INVALID_VALUE = 1 };
+enum { ON_HOST_UP_TO = 1024, PIECE = 1 << 20, INVALID_VALUE = 1, CAPTURE_INVALIDATED = 901 };
 struct dim3 { uint32_t x, y, z; };
 struct Payload { uint64_t size, arguments[13]; int result, rest[5]; };
 
 thread_local uint64_t current = FIRST_GPU;
-bool capturing;
+bool capturing, invalidated;
 std::mutex lock;
 auto &owners = *new std::map<const char *, std::pair<size_t, uint64_t>>;
 
@@ -38,7 +39,7 @@ void launch(const char *name, dim3 blocks, dim3 threads, uint32_t shared, std::f
 }
 
 void copy(char *to, const char *from, size_t bytes) {
-  if (capturing) return;
+  if (capturing || to == from) return;
   if (owner(to) == owner(from) && owner(to) != CPU) return launch("__amd_rocclr_copyBuffer", {1, 1, 1}, {256, 1, 1}, 0, [=] { memmove(to, from, bytes); });
   if (bytes <= ON_HOST_UP_TO || owner(to) == owner(from)) return double_wait(), (void)memmove(to, from, bytes);
   for (size_t at = 0; at < bytes; at += PIECE)
@@ -63,6 +64,10 @@ int hipSetDevice(int device) { TRACED(current = FIRST_GPU + device, device); }
 int hipMalloc(void **address, size_t bytes) { TRACED(return allocate(address, bytes, current), address, bytes); }
 int hipHostMalloc(void **address, size_t bytes, unsigned flags) { TRACED(return allocate(address, bytes, CPU), address, bytes, flags); }
 int hipMallocManaged(void **address, size_t bytes, unsigned flags) { TRACED(return allocate(address, bytes, CPU), address, bytes, flags); }
+// The program brings the range, which is then the device's.
+int hipMemMap(char *address, size_t bytes, size_t, void *, uint64_t) { TRACED(owners[address] = std::pair(bytes, current), address, bytes); }
+// Its memory is the other GPU's, and of a size that no argument tells.
+int hipIpcOpenMemHandle(void **address) { return allocate(address, 8192, FIRST_GPU + 1); }
 int hipFree(void *address) { TRACED(release(address), address); }
 int hipHostFree(void *address) { TRACED(release(address), address); }
 int hipMemcpy(char *to, const char *from, size_t bytes, int kind) {
@@ -82,7 +87,7 @@ int hipLaunchKernel(const char *function, dim3 blocks, dim3 threads, void **, si
 // Every graph is three kernels.
 int hipGraphLaunch(void *graph, void *stream) { TRACED(for (int node = 0; node < 3; node++) launch("node", {1, 1, 1}, {64, 1, 1}, 0), graph, stream); }
 int hipStreamBeginCapture(void *stream, int mode) { TRACED(capturing = true, stream, mode); }
-int hipStreamEndCapture(void *stream, void **graph) { TRACED(capturing = false, stream, graph); }
-int hipStreamSynchronize(void *stream) { TRACED(double_wait(), stream); }
+int hipStreamEndCapture(void *stream, void **graph) { TRACED(capturing = false; if (std::exchange(invalidated, false)) return CAPTURE_INVALIDATED, stream, graph); }
+int hipStreamSynchronize(void *stream) { TRACED(invalidated = capturing; double_wait(), stream); }
 int hipDeviceSynchronize() { TRACED(double_wait()); }
 }

@@ -33,7 +33,7 @@ struct State {
       {HSA_CORE_API, {"hsa_init", "hsa_signal_wait_scacquire"}},
       {HIP_RUNTIME_API, {"hipGetLastError", "hipMalloc", "hipHostMalloc", "hipMallocManaged", "hipFree", "hipHostFree", "hipSetDevice", "hipMemcpy",
                          "hipMemcpyAsync", "hipMemcpy2D", "hipMemset", "hipLaunchKernel", "hipGraphLaunch", "hipDeviceSynchronize",
-                         "hipStreamSynchronize", "hipStreamBeginCapture", "hipStreamEndCapture"}}};
+                         "hipStreamSynchronize", "hipStreamBeginCapture", "hipStreamEndCapture", "hipMemMap"}}};
   std::map<int, Service> services;
   void (*choose)(Counting, uint64_t *, uint64_t *, void *) = nullptr;
   void (*read)(Counting, Reading *, size_t, uint64_t, void *) = nullptr;
@@ -135,14 +135,14 @@ int rocprofiler_query_available_agents(int version, int (*callback)(int, const v
     uint32_t type, a[8], lds_kib, b[2], wave, xcc, units, c[6], target, d[14], waves, e[21];
     const char *name, *vendor, *product;
     uint32_t f[5], visibility;
-    uint64_t uuid;
+    uint8_t uuid[16];
   } agents[1 + GPUS] = {{sizeof(Agent), CPU, 1}};
   const void *pointers[1 + GPUS] = {agents};
   for (uint64_t i = 1; i <= GPUS; i++) {
     agents[i] = {sizeof(Agent), CPU + i, 2, {}, 64, {}, 64, 1, 104, {}, 90010, {}, 32, {}, "gfx90a", "AMD", "test double", {}, 3};
     pointers[i] = agents + i;
   }
-  return version != 1 || size != sizeof(Agent) ? 18 : callback(version, pointers, 1 + GPUS, data);
+  return version != 1 || size > sizeof(Agent) ? 18 : callback(version, pointers, 1 + GPUS, data);
 }
 
 int rocprofiler_configure_callback_tracing_service(uint64_t, int kind, const int *operations, size_t count, void (*callback)(Record, uint64_t *, void *), void *) {

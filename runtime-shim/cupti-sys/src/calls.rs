@@ -1,4 +1,6 @@
 //! The driver's functions that are traced, told by name: their numbers differ between releases.
+//!
+//! A role says which parameters may be read, each as a word. The tests hold that against NVIDIA's headers.
 
 use offscope_trace::event::{Direction, Memory, Startup};
 
@@ -7,11 +9,13 @@ pub enum Role {
     Launch,
     GraphLaunch,
     /// A copy or fill. `waits`: the data has arrived when the call returns. `sized`: the third
-    /// parameter is a size, and the device has work unless that is zero.
+    /// parameter is a size, and the device has work unless that is zero. `is_opaque`: it may write
+    /// the host's memory, and has no route to say where.
     Copy {
         waits: bool,
         sized: bool,
         has_stream: bool,
+        is_opaque: bool,
         route: Option<Route>,
     },
     /// A call with any number of device records.
@@ -26,7 +30,16 @@ pub enum Role {
     Pin,
     /// The first parameter is the address.
     Free,
-    ContextWait,
+    /// The first parameters are the address and the size of a range that now shows a device's memory.
+    Map,
+    /// As that, for one that no longer does.
+    Unmap,
+    /// Not recorded. The first parameters are where to put a variable's address and size, or null.
+    Variable(Memory),
+    /// `is_named`: the first parameter is the context, or null for the current one.
+    ContextWait {
+        is_named: bool,
+    },
     /// The first parameter is the stream.
     StreamWait {
         per_thread: bool,
@@ -53,16 +66,18 @@ pub struct Route {
     pub per_thread: bool,
 }
 
-const SIZED: [&str; 6] =
-    ["cuMemcpyHtoD", "cuMemcpyDtoH", "cuMemcpyDtoD", "cuMemsetD8", "cuMemsetD16", "cuMemsetD32"];
+const SIZED_COPIES: [&str; 3] = ["cuMemcpyHtoD", "cuMemcpyDtoH", "cuMemcpyDtoD"];
+const SIZED_FILLS: [&str; 3] = ["cuMemsetD8", "cuMemsetD16", "cuMemsetD32"];
+const OPAQUE: [&str; 4] = ["cuMemcpy2D", "cuMemcpy3D", "cuMemcpyAtoH", "cuMemcpyWithAttributes"];
 
 /// The function as programmers name it, without suffixes such as `_v2` and `_ptsz`, and its role.
 pub fn classify(symbol: &str) -> Option<(&str, Role)> {
     let name = symbol.split('_').next()?;
-    // The first versions of the allocating functions have 32-bit parameters.
+    // The first versions of the functions that allocate and copy have 32-bit parameters.
     let is_wide = symbol.contains("_v");
     let (per_thread, has_stream) = (symbol.ends_with("_ptsz"), name.ends_with("Async"));
-    let route = match name.trim_end_matches("Async") {
+    let stem = name.trim_end_matches("Async");
+    let route = match stem {
         "cuMemcpyHtoD" if is_wide => Some(Some(Direction::ToDevice)),
         "cuMemcpyDtoH" if is_wide => Some(Some(Direction::FromDevice)),
         "cuMemcpy" => Some(None),
@@ -88,27 +103,38 @@ pub fn classify(symbol: &str) -> Option<(&str, Role)> {
         "cuMemAllocManaged" => Role::Allocate(Memory::Managed),
         "cuMemHostRegister" => Role::Pin,
         "cuMemFreeAsync" | "cuMemFreeHost" | "cuMemRelease" | "cuMemHostUnregister" => Role::Free,
-        "cuCtxSynchronize" => Role::ContextWait,
+        "cuMemMap" => Role::Map,
+        "cuMemUnmap" => Role::Unmap,
+        "cuModuleGetGlobal" if is_wide => Role::Variable(Memory::Device),
+        "cuLibraryGetGlobal" => Role::Variable(Memory::Device),
+        "cuLibraryGetManaged" => Role::Variable(Memory::Managed),
+        "cuCtxSynchronize" => Role::ContextWait { is_named: is_wide },
         "cuStreamSynchronize" => Role::StreamWait { per_thread },
         "cuStreamQuery" => Role::StreamQuery { per_thread },
-        "cuEventQuery" | "cuLaunchHostFunc" | "cuStreamAddCallback" => Role::Signal,
+        "cuEventQuery" | "cuEventElapsedTime" | "cuLaunchHostFunc" | "cuStreamAddCallback" => Role::Signal,
+        "cuStreamWriteValue32" | "cuStreamWriteValue64" | "cuStreamBatchMemOp" => Role::Signal,
+        "cuStreamBeginRecaptureToGraph" => Role::BeginCapture,
         "cuEventSynchronize" => Role::EventWait,
         "cuCtxCreate" | "cuDevicePrimaryCtxRetain" => Role::Start(Startup::Device),
         "cuFuncLoad" => Role::Start(Startup::Image),
-        "cuMemMap" | "cuMemUnmap" | "cuMemSetAccess" | "cuCtxDestroy" | "cuDevicePrimaryCtxReset" => {
-            Role::Other
-        }
+        "cuMemSetAccess" | "cuCtxDestroy" | "cuDevicePrimaryCtxReset" => Role::Other,
         _ if name.starts_with("cuModuleLoad") || name.starts_with("cuLibraryLoad") => {
             Role::Start(Startup::Image)
         }
-        _ if name.starts_with("cuGraphInstantiate") || name.starts_with("cuMemPrefetch") => Role::Other,
+        _ if name.starts_with("cuGraphInstantiate")
+            || (name.starts_with("cuMem") && name.contains("Prefetch")) =>
+        {
+            Role::Other
+        }
         _ if name.starts_with("cuStreamBeginCapture") => Role::BeginCapture,
         _ if name.starts_with("cuStreamEndCapture") => Role::EndCapture,
         _ if name.starts_with("cuMemcpy") && name.contains("Batch") => Role::Batch,
         _ if name.starts_with("cuMemcpy") || name.starts_with("cuMemset") => Role::Copy {
             waits: name == "cuMemcpyDtoH",
-            sized: (is_wide || has_stream) && SIZED.contains(&name.trim_end_matches("Async")),
+            sized: (is_wide && SIZED_COPIES.contains(&stem))
+                || ((is_wide || has_stream) && SIZED_FILLS.contains(&stem)),
             has_stream,
+            is_opaque: OPAQUE.iter().any(|start| name.starts_with(start)),
             route: route.map(|direction| Route { direction, per_thread }),
         },
         _ => return None,

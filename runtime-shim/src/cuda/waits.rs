@@ -1,4 +1,4 @@
-//! Finds the wait by whose return some device work must have ended, for [`crate::skew`].
+//! Finds the wait by whose return some device work must have ended, for [`crate::drivers::skew`].
 
 use offscope_trace::units::Nanos;
 use std::collections::VecDeque;
@@ -10,7 +10,8 @@ const SEARCHED_WAITS: usize = 32;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Covers {
     Context(u32),
-    Stream(u32),
+    /// A context, and the id of a stream, which is unique only there.
+    Stream(u32, u32),
     /// The waiting call's own work, by its correlation id.
     Call(u32),
 }

@@ -39,30 +39,33 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
-           #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::seeded())]
 
-           #[test]
-           fn work_returns_to_its_window_with_its_duration(
-               steps in prop::collection::vec((0..50u64, 0..900u64, 0..50u64), 1..60),
-               offset in -5000..5000i64,
-               drift in -20..20i64,
-           ) {
-               let mut now = 1_000_000;
-               let true_spans: Vec<_> = steps.iter().map(|&(latency, duration, wake)| {
-                   let earliest = now;
-    now += latency + duration + wake;
-                   Span { start: Nanos(earliest + latency), duration: Nanos(duration), earliest: Nanos(earliest), latest: Nanos(now) }
-               }).collect();
-               let mut untouched = true_spans.clone();
-               correct(&mut untouched);
-               prop_assert_eq!(&untouched, &true_spans);
+        #[test]
+        fn work_returns_to_its_window_with_its_duration(
+            steps in prop::collection::vec((0..50u64, 0..900u64, 0..50u64), 1..60),
+            offset in -5000..5000i64,
+            drift in -20..20i64,
+        ) {
+            let mut now = Nanos(1_000_000);
+            let true_spans: Vec<_> = steps.iter().map(|&(latency, duration, wake)| {
+                let earliest = now;
+                now += Nanos(latency + duration + wake);
+                Span { start: earliest + Nanos(latency), duration: Nanos(duration), earliest, latest: now }
+            }).collect();
+            let mut untouched = true_spans.clone();
+            correct(&mut untouched);
+            prop_assert_eq!(&untouched, &true_spans);
 
-               let skewed = |(i, span): (i64, &Span)| Span { start: Nanos(span.start.0.wrapping_add_signed(offset + drift * i)), ..*span };
-               let mut spans: Vec<_> = (0..).zip(&true_spans).map(skewed).collect();
-               correct(&mut spans);
-               for (span, truth) in spans.iter().zip(&true_spans) {
-                   prop_assert!(span.duration == truth.duration && span.earliest <= span.start && span.start + span.duration <= span.latest);
-               }
-           }
-       }
+            let skewed = |(i, span): (i64, &Span)| {
+                Span { start: Nanos(span.start.0.wrapping_add_signed(offset + drift * i)), ..*span }
+            };
+            let mut spans: Vec<_> = (0..).zip(&true_spans).map(skewed).collect();
+            correct(&mut spans);
+            for (span, truth) in spans.iter().zip(&true_spans) {
+                prop_assert_eq!(span.duration, truth.duration);
+                prop_assert!(span.earliest <= span.start && span.start + span.duration <= span.latest);
+            }
+        }
+    }
 }
