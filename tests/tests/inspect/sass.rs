@@ -1,7 +1,8 @@
 //! The shim's own reading of NVIDIA's machine code, against `nvdisasm`'s, on every architecture that it reads.
 
+use super::found::{atomics, case, inspect, kernel};
+use super::oracles::assert_as_ptxas_says;
 use super::samples::{FOR_NVIDIA, PTX, offloaded};
-use super::{assert_as_ptxas_says, atomics, case, inspect, kernel};
 use offscope_device_code::{Image, KNOWN_SASS};
 use offscope_tests::compile::ptxas;
 use offscope_tests::json::row;
