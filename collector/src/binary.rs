@@ -71,16 +71,17 @@ impl Binary {
         let cache = ReadCache::new(File::open(&self.path).ok()?);
         let offset = object::File::parse(&cache).ok()?.sections().find_map(|section| {
             let within = start.checked_sub(section.address()).filter(|within| *within < section.size())?;
-            Some(section.file_range()?.0 + within)
+            section.file_range()?.0.checked_add(within)
         })?;
         let code = object::ReadRef::read_bytes_at(&cache, offset, size).ok()?;
-        let mut jumps = (start..).zip(0..code.len()).filter_map(|(address, at)| {
+        let mut jumps = (0..code.len()).filter_map(|at| {
+            let address = start.checked_add(at as u64)?;
             let (length, distance) = match code[at..] {
                 [0xe9, a, b, c, d, ..] => (5, i32::from_le_bytes([a, b, c, d])),
                 [0xeb, near, ..] => (2, (near as i8).into()),
                 _ => return None,
             };
-            ((address + length).wrapping_add_signed(distance.into()) == target).then_some(address)
+            (address.wrapping_add(length).wrapping_add_signed(distance.into()) == target).then_some(address)
         });
         jumps.next().filter(|_| jumps.next().is_none())
     }

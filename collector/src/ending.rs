@@ -6,8 +6,9 @@ use crate::report::units::counted;
 use nix::sys::signal::Signal;
 use offscope_trace::folder::Outcome;
 use offscope_trace::live::Departure;
-use offscope_trace::reader::Ending;
+use offscope_trace::reader::{Damage, Ending};
 use std::collections::BTreeMap;
+use std::path::Path;
 
 /// Completes "the process ...". `outcome` is what `offscope run` saw, if it was the parent.
 pub fn describe(ending: Ending, outcome: Option<&Outcome>) -> String {
@@ -70,8 +71,13 @@ pub fn warnings(processes: &[Process], outcomes: &[Outcome]) -> Vec<String> {
     lines
 }
 
-pub fn left_out(path: &std::path::Path) -> String {
-    format!("{} was left out: it is empty or damaged", path.display())
+pub fn left_out(path: &Path) -> String {
+    let why = if path.exists() { "is empty or damaged" } else { "is missing" };
+    format!("{} was left out: it {why}", path.display())
+}
+
+pub fn no_outcome(path: &Path) -> String {
+    format!("{} is damaged, so what `offscope run` saw of that command's ending is left out", path.display())
 }
 
 pub fn rebuilt(path: &str) -> String {
@@ -83,10 +89,14 @@ pub fn lost(events: u64) -> String {
 }
 
 pub fn damage(process: &process::Process, losses: &Losses) -> Option<String> {
-    let (events, bytes) = (losses.unreadable, process.trace.damaged_bytes);
+    let Damage { bytes, chunks, definitions, live } = process.trace.damage;
+    let some = |number, noun, what| (number > 0).then(|| format!("{} {what}", counted(number, noun)));
     let parts = [
-        (events > 0).then(|| format!("{events} events fail their checksum")),
-        (bytes > 0).then(|| format!("{bytes} bytes cannot be read")),
+        some(losses.unreadable, "event", "cannot be read"),
+        some(definitions, "definition", "of names, lines or devices cannot be read"),
+        some(chunks, "chunk", "of events or names cannot be found"),
+        some(bytes, "byte", "cannot be read"),
+        live.then(|| "some of its last events or names, in the .live file, cannot be read".to_owned()),
         (process.trace.ending == Ending::Cut).then(|| "its end, or its .live file, is missing".to_owned()),
     ];
     let parts = parts.into_iter().flatten().collect::<Vec<_>>().join(", and ");

@@ -4,9 +4,11 @@
 //! would have to hold all of those, decoded. In pieces, they stay packed until their time comes.
 
 use offscope_trace::event::Event;
+use offscope_trace::limits::{self, Exceeded};
 use offscope_trace::reader::{Chunk, Cursor, ProcessTrace};
 use offscope_trace::units::Nanos;
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::io;
 
 const PIECE_EVENTS: usize = 512;
@@ -27,6 +29,21 @@ struct Pieces {
     events_each: usize,
     /// For each piece after the next, the earliest start from there on. The last piece comes first.
     earliest: Vec<Nanos>,
+}
+
+/// Refuses a trace of which more chunks would be open at once than a process may have threads.
+pub fn check(trace: &ProcessTrace) -> Result<(), Exceeded> {
+    let mut ends = BinaryHeap::new();
+    for Chunk { label, .. } in trace.chunks.iter().filter(|chunk| chunk.label.count as usize > PIECE_EVENTS) {
+        while ends.peek().is_some_and(|Reverse(end)| *end < label.earliest) {
+            ends.pop();
+        }
+        ends.push(Reverse(label.latest));
+        if ends.len() > limits::THREADS {
+            return Err(Exceeded::Threads);
+        }
+    }
+    Ok(())
 }
 
 impl<'a> Merge<'a> {

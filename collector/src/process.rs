@@ -2,14 +2,17 @@
 
 use crate::Error;
 use crate::catalog::Catalog;
-use crate::merge::Merge;
+use crate::merge::{self, Merge};
 use crate::run::Run;
 use crate::selection::Sieve;
 use offscope_trace::event::{Event, Expects, Kind, Lane, Memory};
-use offscope_trace::folder::Outcome;
+use offscope_trace::folder::{Outcome, Stem};
 use offscope_trace::reader::{self, Ending, ProcessTrace};
 use offscope_trace::units::Nanos;
 use std::path::Path;
+
+/// More than a process can make in a year, and few enough to be summed over a job.
+const MOST_LOST: u64 = 1 << 50;
 
 pub struct Process<'a> {
     pub path: &'a Path,
@@ -44,17 +47,21 @@ pub struct Losses {
 }
 
 impl<'a> Process<'a> {
-    /// `None` for a process that died as it made its file, which must not cost the others.
+    /// `None` for a file that is missing, or of a process that died as it made it. That must not cost the others.
     pub fn open(run: &'a Run, path: &'a Path) -> Result<Option<Self>, Error> {
-        let mut trace = match ProcessTrace::open(path) {
+        let refused = |source| Error::Trace { path: path.to_owned(), source };
+        let mut trace = match ProcessTrace::open_sealed(path, run.seal(path)) {
             Err(reader::Error::Foreign)
                 if run.processes.len() > 1 || path.metadata().is_ok_and(|file| file.len() == 0) =>
             {
                 return Ok(None);
             }
-            opened => opened.map_err(|source| Error::Trace { path: path.to_owned(), source })?,
+            Err(reader::Error::Io(error)) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+            opened => opened.map_err(refused)?,
         };
-        let catalog = Catalog::new(std::mem::take(&mut trace.definitions));
+        merge::check(&trace).map_err(|past| refused(past.into()))?;
+        let catalog = Catalog::new(std::mem::take(&mut trace.definitions), Stem::of(path))
+            .map_err(|past| refused(past.into()))?;
         let process = &catalog.process;
         let outcome = run.outcome(process.pid, &process.host);
         let killed_at = outcome.filter(|_| trace.ending == Ending::Open).map(|outcome| outcome.ended);
@@ -74,7 +81,7 @@ impl<'a> Process<'a> {
         progress: &mut dyn FnMut(u64),
     ) -> Result<Losses, Error> {
         let failed = |source| Error::Io { path: self.path.to_owned(), source };
-        let step = self.path.metadata().map_err(failed)?.len() / self.trace.chunks.len().max(1) as u64;
+        let step = self.path.metadata().map_or(0, |file| file.len()) / self.trace.chunks.len().max(1) as u64;
         let (mut merge, mut told, mut unanswered) = (Merge::new(&self.trace), 0, [0i64; 3]);
         while let Some(moment) = merge.next_moment().map_err(failed)? {
             visitor.complete_before(moment);
@@ -98,7 +105,8 @@ impl<'a> Process<'a> {
         let unreadable = merge.unreadable;
         let unanswered =
             unanswered[Expects::Kernel as usize].max(0) + unanswered[Expects::Data as usize].max(0);
-        Ok(Losses { events: self.trace.lost_events.max(unanswered as u64).max(unreadable), unreadable })
+        let recorded_lost = self.trace.lost_events.min(MOST_LOST);
+        Ok(Losses { events: (recorded_lost + unreadable).max(unanswered as u64), unreadable })
     }
 }
 

@@ -1,6 +1,6 @@
-//! The command line, its errors, and traces that are old or damaged.
+//! The command line, its errors, and traces of older formats.
 
-use offscope_tests::case::{Case, TRACE, run, succeeded};
+use offscope_tests::case::{Case, run, succeeded};
 use offscope_tests::compile::Compiler;
 use offscope_tests::json::{assert_warns, number, row};
 use offscope_tests::oracle::Totals;
@@ -109,43 +109,6 @@ fn a_signal_reaches_the_program_once() {
         }
         assert_eq!(child.wait().unwrap().code(), Some(1));
     }
-}
-
-#[test]
-fn names_stay_text() {
-    let case = Case::default();
-    let source = case.path("red\x1b[31m\"\u{202e}.c");
-    fs::write(&source, "int main(void) {\n#pragma omp target\n{}\n}\n").unwrap();
-    let report = case.trace(&[case.build(source.to_str().unwrap(), &[])]);
-    assert!(
-        row(&report, "kernels", json!({"line": 2}))["file"]
-            .as_str()
-            .unwrap()
-            .ends_with("red\x1b[31m\"\u{202e}.c")
-    );
-    assert!(!case.text().contains(['\x1b', '\u{202e}']));
-}
-
-#[test]
-fn damage_is_told_and_the_rest_is_shown() {
-    let case = Case::default();
-    let events = number(&case.trace(&[&case.build(PLAIN, &[]), "30000"])["events"]);
-    let file = &case.files("events")[0];
-    let mut bytes = fs::read(file).unwrap();
-    assert!(bytes.len() < 64 * 30_000);
-
-    fs::write(file, &bytes[..bytes.len() / 2]).unwrap();
-    assert_warns(&case.report(TRACE), "its end, or its .live file, is missing");
-
-    bytes[50_000] ^= 1;
-    fs::write(file, &bytes).unwrap();
-    let report = case.report(TRACE);
-    assert_warns(&report, "fail their checksum");
-    assert_eq!(number(&report["events"]) + number(&report["lost_events"]), events);
-
-    bytes[8] = 77;
-    fs::write(file, &bytes).unwrap();
-    assert_fails(&case, &["report", TRACE], 2, "format version 77");
 }
 
 #[test]

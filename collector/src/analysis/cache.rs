@@ -30,7 +30,7 @@ pub fn stamps(events: &Path) -> Stamps {
 }
 
 pub fn load(run: &Run, events: &Path) -> Option<Summary> {
-    let bytes = std::fs::read(events.with_extension(folder::SUMMARY_EXTENSION)).ok()?;
+    let bytes = folder::read_side_file(&events.with_extension(folder::SUMMARY_EXTENSION))?;
     let (_, packed) = bytes.split_first_chunk().filter(|(sum, packed)| **sum == checksum(packed))?;
     let kept: Kept<Summary> = rmp_serde::from_slice(packed).ok()?;
     let process = kept.summary.processes.first()?;

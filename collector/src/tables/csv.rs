@@ -82,7 +82,9 @@ pub fn write(report: &Report, table: Table, out: impl Write) -> Result<()> {
 fn cell(field: Option<&Value>) -> String {
     match field {
         None | Some(Value::Null) => String::new(),
-        Some(Value::String(text)) if text.trim_start().starts_with(['=', '+', '-', '@']) => {
+        Some(Value::String(text))
+            if text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) =>
+        {
             format!("'{}", printable(text))
         }
         Some(Value::String(text)) => printable(text),

@@ -15,10 +15,11 @@
 //! 56  the payload
 //! ```
 //!
-//! No chunk depends on another, so damage costs only the chunks that it touches.
+//! No chunk depends on another, so damage costs only the chunks that it touches. Ids count from 1.
+//! Where the file has the chunk [`NO_GAPS`], every id up to the last is used, if only by an empty chunk.
 
-use crate::FORMAT_VERSION;
 use crate::units::Nanos;
+use crate::{FORMAT_VERSION, limits};
 use std::borrow::Cow;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -26,13 +27,19 @@ pub const FILE_MAGIC: &[u8; 8] = b"OFFSCOPE";
 pub const FILE_HEADER_BYTES: usize = 12;
 pub const MAGIC: &[u8; 4] = b"OSCK";
 pub const HEADER_BYTES: usize = 56;
-pub const MAX_PAYLOAD_BYTES: usize = 4 << 20;
+/// An empty chunk, which tells a reader that a missing id is a missing chunk.
+pub const NO_GAPS: Label =
+    Label { content: Content::Definitions, id: 0, count: 0, earliest: Nanos(0), latest: Nanos(0) };
+
+/// No event or definition is shorter.
+const LEAST_ITEM_BYTES: usize = 3;
 
 /// Events as dense as this are mostly digests and timing noise, in which LZ4 finds nothing.
 const DENSE_BYTES_PER_EVENT: usize = 8;
 
+/// What a writer begins the file with.
 pub fn file_header() -> Vec<u8> {
-    [&FILE_MAGIC[..], &FORMAT_VERSION.to_le_bytes()].concat()
+    [&FILE_MAGIC[..], &FORMAT_VERSION.to_le_bytes(), &pack(&NO_GAPS, &[]).0].concat()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,7 +86,7 @@ pub fn pack<'a>(label: &Label, payload: &'a [u8]) -> ([u8; HEADER_BYTES], Cow<'a
     (header, stored)
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Header {
     pub label: Label,
     pub stored_bytes: usize,
@@ -104,9 +111,14 @@ impl Header {
             compressed: kind >> 48 == 1,
             checksum,
         };
+        let most_bytes = match header.label.content {
+            Content::Events => limits::EVENTS_CHUNK_BYTES,
+            Content::Definitions => limits::DEFINITIONS_CHUNK_BYTES,
+        };
         let sound = bytes.starts_with(MAGIC)
             && own_checksum == xxh3_64(&bytes[..HEADER_BYTES - 8])
-            && header.unpacked_bytes.max(header.stored_bytes) <= MAX_PAYLOAD_BYTES;
+            && header.unpacked_bytes.max(header.stored_bytes) <= most_bytes
+            && header.label.count as usize <= header.unpacked_bytes / LEAST_ITEM_BYTES;
         sound.then_some(header)
     }
 

@@ -9,8 +9,7 @@ use crate::phases::RangeId;
 use crate::units::{Bytes, DeviceId, ModuleId, NameId, Nanos, SiteId};
 use serde::{Deserialize, Serialize};
 
-/// Longer names are cut here, and end in an ellipsis.
-pub const MAX_NAME_BYTES: usize = 64 << 10;
+pub use crate::limits::NAME_BYTES as MAX_NAME_BYTES;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -46,8 +45,14 @@ impl Definition {
         line
     }
 
-    pub fn parse_lines(bytes: &[u8]) -> impl Iterator<Item = serde_json::Result<Self>> {
-        serde_json::Deserializer::from_slice(bytes).into_iter()
+    /// `None` where the line is none, or tells of an impossible time.
+    pub fn from_line(line: &[u8]) -> Option<Self> {
+        serde_json::from_slice(line).ok().filter(|definition| match definition {
+            Self::Process(Process { started: at, .. }) | Self::End(End { at, .. }) => {
+                *at <= crate::limits::LAST_MOMENT
+            }
+            _ => true,
+        })
     }
 }
 

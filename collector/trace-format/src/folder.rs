@@ -8,8 +8,12 @@
 //!
 //! A link is made with its text in one step, also on network file systems, so no lock is needed.
 
-use crate::units::Nanos;
+pub use crate::outcome::Outcome;
+
+use crate::limits;
+use crate::outcome::{self, Record};
 use serde::{Deserialize, Serialize};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 use xxhash_rust::xxh3::xxh3_64;
@@ -35,9 +39,9 @@ pub fn rank() -> Option<u32> {
     number_in(&RANK_VARIABLES)
 }
 
-/// The number of ranks in this process's job.
+/// The number of ranks in this process's job. A launcher that claims more than the limit is not believed.
 pub fn job_size() -> Option<u32> {
-    rank().and(number_in(&SIZE_VARIABLES))
+    rank().and(number_in(&SIZE_VARIABLES)).filter(|size| *size <= limits::RANKS)
 }
 
 /// What a rank knows of its job.
@@ -47,6 +51,36 @@ pub struct Job {
     pub ranks: Option<u32>,
     /// The list of those to trace, unless all are.
     pub traced: Option<String>,
+}
+
+impl Job {
+    pub fn check(&self) -> Result<(), limits::Exceeded> {
+        self.ranks
+            .filter(|ranks| *ranks > limits::RANKS)
+            .map_or(Ok(()), |ranks| Err(limits::Exceeded::Ranks(ranks)))
+    }
+}
+
+/// What the name of an `.events` file tells: `[rank-R-]HOST-PID-START-IMAGE`.
+pub struct Stem<'a> {
+    pub rank: Option<u32>,
+    pub host: &'a str,
+    pub pid: u32,
+}
+
+impl<'a> Stem<'a> {
+    /// `None` for a file that the shim did not name.
+    pub fn of(path: &'a Path) -> Option<Self> {
+        let stem = path.file_name()?.to_str()?.strip_suffix(EVENTS_EXTENSION)?.strip_suffix('.')?;
+        let mut parts = stem.rsplitn(4, '-');
+        let mut number = || parts.next()?.parse::<u64>().ok();
+        let (_image, _start, pid) = (number()?, number()?, number()?.try_into().ok()?);
+        let rest = parts.next()?;
+        let ranked = rest.strip_prefix("rank-").and_then(|rest| rest.split_once('-'));
+        let ranked = ranked.and_then(|(rank, host)| Some((Some(rank.parse().ok()?), host)));
+        let (rank, host) = ranked.unwrap_or((None, rest));
+        Some(Self { rank, host, pid })
+    }
 }
 
 /// What the names of a rank's files begin with.
@@ -128,13 +162,13 @@ impl Launch {
     pub fn write_outcome(&self, run: &Path, outcome: &Outcome) -> io::Result<()> {
         let path = run.join(format!("rank-{}.json", self.rank));
         let partial = path.with_extension("partial");
-        fs::write(&partial, serde_json::to_vec(outcome)?)?;
+        fs::write(&partial, Record::take(run, outcome.clone())?.to_bytes())?;
         fs::rename(partial, path)
     }
 
     /// Whether this launcher is the one to act for the whole job, now that all ranks have ended.
     pub fn is_last(&self, run: &Path, ranks: u32) -> io::Result<bool> {
-        Ok(files_with(run, "json")?.len() >= ranks as usize && take(&run.join("last"), self.launcher)?)
+        Ok(outcome_files(run)?.len() >= ranks as usize && take(&run.join("last"), self.launcher)?)
     }
 }
 
@@ -174,25 +208,6 @@ fn take(link: &Path, id: u64) -> io::Result<bool> {
     }
 }
 
-/// How the command of `offscope run` ended.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Outcome {
-    pub program: String,
-    pub host: String,
-    pub pid: u32,
-    pub status: Option<i32>,
-    pub signal: Option<i32>,
-    pub ended: Nanos,
-    /// None outside a job.
-    pub rank: Option<u32>,
-    #[serde(flatten)]
-    pub job: Job,
-    /// Whether hardware counters were asked for.
-    pub counters: bool,
-    /// Why the shim could not get into the program, where that is known.
-    pub obstacle: Option<String>,
-}
-
 /// The runs in `dir` with their numbers, oldest first.
 pub fn runs(dir: &Path) -> io::Result<Vec<(u64, PathBuf)>> {
     let mut runs = Vec::new();
@@ -212,26 +227,52 @@ pub fn is_run(dir: &Path) -> bool {
     dir.join("job").is_symlink() || files_with(dir, EVENTS_EXTENSION).is_ok_and(|files| !files.is_empty())
 }
 
-/// The files of a run that have this extension, sorted.
+/// The files of a run that have this extension, sorted. Folders are none, nor are the notes that macOS adds to a copy.
 pub fn files_with(run: &Path, extension: &str) -> io::Result<Vec<PathBuf>> {
-    let mut files = fs::read_dir(run)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    files.retain(|path| path.extension().is_some_and(|found| found == extension));
+    let mut files = Vec::new();
+    for entry in fs::read_dir(run)? {
+        let entry = entry?;
+        let path = entry.path();
+        if path.extension().is_some_and(|found| found == extension)
+            && !entry.file_name().as_encoded_bytes().starts_with(b"._")
+            && entry.file_type().is_ok_and(|kind| kind.is_file() || kind.is_symlink())
+        {
+            files.push(path);
+        }
+    }
     files.sort();
     Ok(files)
 }
 
-pub fn outcomes(run: &Path) -> io::Result<Vec<Outcome>> {
-    let read = |path: &PathBuf| {
-        let outcome: Outcome = serde_json::from_slice(&fs::read(path).ok()?).ok()?;
-        // Format 1 has the rank only in the file's name.
-        let named = || outcome.job.ranks.and(path.file_stem()?.to_str()?.strip_prefix("rank-")?.parse().ok());
-        Some(Outcome { rank: outcome.rank.or_else(named), ..outcome })
-    };
-    Ok(files_with(run, "json")?.iter().filter_map(read).collect())
+pub fn outcome_files(run: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = files_with(run, "json")?;
+    files.retain(|path| outcome::rank_of(path).is_some());
+    Ok(files)
+}
+
+/// Takes what is no plain file as absent: a pipe would wait for its writer, and a device may never end.
+pub(crate) fn open_plain(path: &Path) -> io::Result<fs::File> {
+    if path.metadata()?.is_file() { fs::File::open(path) } else { Err(io::ErrorKind::NotFound.into()) }
+}
+
+/// An outcome or a summary, unless it is past their limit.
+pub fn read_side_file(path: &Path) -> Option<Vec<u8>> {
+    let (file, mut bytes) = (open_plain(path).ok()?, Vec::new());
+    let length =
+        file.metadata().ok().map(|file| file.len()).filter(|length| *length <= limits::SIDE_FILE_BYTES)?;
+    bytes.reserve(length as usize);
+    file.take(length).read_to_end(&mut bytes).ok().map(|_| bytes)
+}
+
+/// The bytes by which a copy of an `.events` file is known. They hold the checksum of the process's own definition.
+pub fn fingerprint(events: &Path) -> Option<[u8; 128]> {
+    let mut head = [0; 128];
+    open_plain(events).ok()?.read_exact(&mut head).ok()?;
+    head.starts_with(crate::chunk::FILE_MAGIC).then_some(head)
 }
 
 pub fn host_name() -> String {
-    fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().to_owned()
+    String::from_utf8_lossy(&fs::read("/proc/sys/kernel/hostname").unwrap_or_default()).trim().to_owned()
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@
 //! DIR/run-N/            one launch of a program or job               `folder`
 //!     STEM.events       one process: checksummed chunks              `chunk`
 //!     STEM.live         its unfinished chunks, until a clean ending  `live`
+//!     rank-R.json       how a launcher's command ended               `outcome`
 //! ```
 //!
 //! A chunk holds either events ([`event`], packed by [`codec`]) or the [`definition`]s that
@@ -18,12 +19,14 @@ pub mod counters;
 pub mod definition;
 pub mod event;
 pub mod folder;
+pub mod limits;
 pub mod live;
 pub mod names;
+pub mod outcome;
 pub mod phases;
 pub mod reader;
 pub mod settings;
-mod shape;
+pub mod shape;
 pub mod text;
 pub mod threads;
 pub mod units;

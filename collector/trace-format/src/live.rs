@@ -22,7 +22,7 @@ use crate::units::{Nanos, SiteId};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub const HEADER_BYTES: usize = 4096;
-pub const SLOT_BYTES: usize = 64 << 10;
+pub const SLOT_BYTES: usize = crate::limits::EVENTS_CHUNK_BYTES;
 pub const SLOT_HEADER_BYTES: usize = size_of::<SlotHeader>();
 pub const SLOT_PAYLOAD_BYTES: usize = SLOT_BYTES - SLOT_HEADER_BYTES;
 
@@ -116,7 +116,7 @@ impl SlotHeader {
         self.committed.store(committed, Ordering::Release);
     }
 
-    /// The chunk so far and its length, unless it is empty.
+    /// The chunk so far and its length. An empty one is saved too, so that ids have no gaps.
     pub fn label(&self) -> Option<(Label, usize)> {
         let fields = [&self.identity, &self.committed, &self.earliest, &self.latest];
         label(fields.map(|field| field.load(Ordering::Acquire)))
@@ -143,5 +143,5 @@ fn label([identity, committed, earliest, latest]: [u64; 4]) -> Option<(Label, us
         latest: Nanos(latest),
     };
     let length = committed as u32 as usize;
-    (1..=SLOT_PAYLOAD_BYTES).contains(&length).then_some((label, length))
+    (length <= SLOT_PAYLOAD_BYTES).then_some((label, length))
 }

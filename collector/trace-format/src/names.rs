@@ -70,7 +70,20 @@ fn demangle(symbol: &str) -> String {
     }
     let options = cpp_demangle::DemangleOptions::new().no_return_type();
     let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
-    parsed.and_then(|parsed| parsed.demangle(&options).ok()).unwrap_or_else(|| symbol.to_owned())
+    let mut name = Bounded(String::new());
+    parsed
+        .and_then(|parsed| parsed.structured_demangle(&mut name, &options).ok())
+        .map_or_else(|| symbol.to_owned(), |()| name.0)
+}
+
+/// Each few bytes of a symbol can double its name, by referring to what came before.
+struct Bounded(String);
+
+impl std::fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> std::fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() <= crate::limits::DEMANGLED_BYTES { Ok(()) } else { Err(std::fmt::Error) }
+    }
 }
 
 /// Drops parameters, long template arguments, and all scopes but the innermost.
@@ -152,6 +165,15 @@ mod tests {
             let kernel = kernel(symbol);
             assert_eq!((kernel.name.as_str(), kernel.line), (name, line));
         }
+    }
+
+    #[test]
+    fn a_symbol_whose_name_would_fill_the_memory_stands_for_itself() {
+        let doubling: String =
+            "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ".chars().map(|id| format!("S_IS{id}_S{id}_E")).collect();
+        let symbol = format!("_Z1f1pIiiE{doubling}");
+        assert!(kernel(&symbol[..40]).full_name.starts_with("f(p<int, int>, p<p<int, int>, p<int, int> >"));
+        assert_eq!(kernel(&symbol).full_name, symbol);
     }
 
     proptest! {

@@ -1,9 +1,15 @@
 //! Puts one process's trace back together, however the process ended.
 
-use crate::chunk::{self, Content, Header, Label, words};
+mod stored;
+mod unsaved;
+
+pub use unsaved::Seal;
+
+use crate::chunk::{self, Content, Header, Label};
 use crate::definition::{Definition, End};
 use crate::event::Event;
-use crate::live::{self, Departure};
+use crate::limits::{Exceeded, LAST_MOMENT};
+use crate::live::Departure;
 use crate::units::{Nanos, SiteId};
 use crate::{FORMAT_VERSION, codec, folder};
 use std::collections::BTreeMap;
@@ -11,6 +17,8 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use stored::{Found, Scan};
+use unsaved::Live;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -22,6 +30,8 @@ pub enum Error {
         "it has format version {0}, and this offscope reads up to version {FORMAT_VERSION}: use a newer offscope"
     )]
     Version(u32),
+    #[error(transparent)]
+    Limit(#[from] Exceeded),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,6 +61,9 @@ pub struct Cursor {
     payload: Vec<u8>,
     at: usize,
     decoder: Box<codec::Decoder>,
+    /// The chunk's earliest start and latest end.
+    span: (Nanos, Nanos),
+    undecoded: usize,
     /// At the end, these are the events that damage has made unreadable.
     pub unread: u64,
 }
@@ -59,13 +72,31 @@ impl Cursor {
     /// Visits up to `most` events. Returns whether there are more.
     #[inline]
     pub fn read(&mut self, most: usize, mut visit: impl FnMut(&Event)) -> bool {
+        let (most, (earliest, latest)) = (most.min(self.undecoded), self.span);
         let rest = self.decoder.decode(&self.payload[self.at..], most, |event| {
-            self.unread = self.unread.saturating_sub(1);
-            visit(event);
+            // Whoever puts events in order relies on the span.
+            if earliest <= event.start && event.end() <= latest {
+                self.unread -= 1;
+                visit(event);
+            }
         });
+        self.undecoded -= most;
         self.at = self.payload.len() - rest.map_or(0, <[u8]>::len);
-        self.at < self.payload.len()
+        self.at < self.payload.len() && self.undecoded > 0
     }
+}
+
+/// What is wrong with a process's files, apart from events that turn out to be unreadable.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Damage {
+    /// Those that belong to no chunk, or that were cut off the sealed file.
+    pub bytes: u64,
+    /// Those that were written, and are not there.
+    pub chunks: u64,
+    /// Those that are there, and cannot be read.
+    pub definitions: u64,
+    /// Some of the live file cannot be trusted.
+    pub live: bool,
 }
 
 pub struct ProcessTrace {
@@ -78,29 +109,68 @@ pub struct ProcessTrace {
     pub lost_events: u64,
     /// The site and start of each call that a thread was in when the trace stopped.
     pub unfinished: Vec<(SiteId, Nanos)>,
-    /// Bytes that are neither a chunk of events nor sound definitions.
-    pub damaged_bytes: u64,
+    pub damage: Damage,
 }
 
 impl ProcessTrace {
     /// Reads the definitions, and finds the chunks of events.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        // The live file comes first, so that a chunk which moves meanwhile is in one or both.
-        let live = Live::read(&path.with_extension(folder::LIVE_EXTENSION))?;
+        Self::open_sealed(path, None)
+    }
+
+    /// As [`Self::open`], and holds the files against the seal.
+    pub fn open_sealed(path: &Path, seal: Option<&Seal>) -> Result<Self, Error> {
+        let file = folder::open_plain(path)?;
+        // The version comes first, since it governs the live file too.
+        let first_length = Scan::new(&file)?.length;
+        // Then the live file, so that a chunk which moves meanwhile is in one or both.
+        let Live { ending, lost_events, unfinished, mut slots, is_damaged, .. } = Live::read(path, seal)?;
         let mut trace = Self {
-            file: File::open(path)?,
+            file: file.try_clone()?,
             definitions: Vec::new(),
             chunks: Vec::new(),
-            ending: live.ending,
-            lost_events: live.lost_events,
-            unfinished: live.unfinished,
-            damaged_bytes: 0,
+            ending,
+            lost_events,
+            unfinished,
+            damage: Damage { live: is_damaged, ..Damage::default() },
         };
-        trace.check_version()?;
-        let mut unsaved = live.chunks;
-        trace.scan(&mut unsaved)?;
-        for chunk in unsaved.into_values() {
-            trace.add(chunk)?;
+        let (mut scan, mut saved, mut torn) = (Scan::new(&file)?, BTreeMap::new(), 0);
+        // Slots tell the ids of empty chunks too.
+        let mut has_every_id = ending != Ending::Cut;
+        while let Some(found) = scan.next()? {
+            match found {
+                Found::Chunk(header, _) if header.label == chunk::NO_GAPS => has_every_id = true,
+                Found::Chunk(header, at) => match saved.get(&header.label.id) {
+                    // A chunk that is there twice counts once.
+                    Some(first) if *first == header => {}
+                    Some(_) => trace.damage.bytes += (chunk::HEADER_BYTES + header.stored_bytes) as u64,
+                    None => {
+                        saved.insert(header.label.id, header);
+                        trace.add(Chunk { label: header.label, payload: Payload::Stored(header, at) })?;
+                    }
+                },
+                // The process died while appending a chunk that the live file still holds.
+                Found::Torn(Some(header), _) if slots.contains_key(&header.label.id) => {}
+                Found::Torn(None, _) if trace.ending != Ending::Cut => {}
+                Found::Torn(_, bytes) => torn = bytes,
+                Found::Noise(bytes) => trace.damage.bytes += bytes,
+            }
+        }
+        slots.retain(|id, _| !saved.contains_key(id));
+
+        // The two files of a running process may show different moments.
+        if file.metadata()?.len() == first_length {
+            let ids = saved.keys().chain(slots.keys()).filter(|id| **id > 0);
+            let missing = u64::from(ids.clone().copied().max().unwrap_or(0)) - ids.count() as u64;
+            trace.damage.chunks = if has_every_id { missing } else { 0 };
+            trace.damage.bytes +=
+                torn + seal.map_or(0, |seal| seal.events_bytes.saturating_sub(first_length));
+        }
+        for slot in slots.into_values() {
+            match slot.into_chunk() {
+                Some(chunk) => trace.add(chunk)?,
+                None => trace.damage.live = true,
+            }
         }
         trace.chunks.sort_by_key(|chunk| (chunk.label.earliest, chunk.label.id));
         Ok(trace)
@@ -115,7 +185,15 @@ impl ProcessTrace {
 
     pub fn cursor(&self, chunk: &Chunk) -> io::Result<Cursor> {
         let payload = self.payload(chunk)?.unwrap_or_default();
-        Ok(Cursor { payload, at: 0, decoder: Box::default(), unread: chunk.label.count.into() })
+        let Label { count, earliest, latest, .. } = chunk.label;
+        Ok(Cursor {
+            payload,
+            at: 0,
+            decoder: Box::default(),
+            span: (earliest, latest),
+            undecoded: count as usize,
+            unread: count.into(),
+        })
     }
 
     /// The latest moment at which the process is known to have run.
@@ -131,78 +209,37 @@ impl ProcessTrace {
             .fold(exit, Nanos::max)
     }
 
-    fn check_version(&self) -> Result<(), Error> {
-        let mut header = [0; chunk::FILE_HEADER_BYTES];
-        let whole = read_at(&self.file, &mut header, 0)?;
-        let [magic @ .., a, b, c, d] = header;
-        match u32::from_le_bytes([a, b, c, d]) {
-            _ if !whole || magic != *chunk::FILE_MAGIC => Err(Error::Foreign),
-            1..=FORMAT_VERSION => Ok(()),
-            version => Err(Error::Version(version)),
-        }
-    }
-
-    fn scan(&mut self, unsaved: &mut BTreeMap<u32, Chunk>) -> io::Result<()> {
-        let length = self.file.metadata()?.len();
-        let mut at = chunk::FILE_HEADER_BYTES as u64;
-        while at < length {
-            let mut bytes = [0; chunk::HEADER_BYTES];
-            let whole = read_at(&self.file, &mut bytes, at)?;
-            let payload_at = at + chunk::HEADER_BYTES as u64;
-            let header = Header::parse(&bytes).filter(|_| whole);
-            match header {
-                Some(header) if payload_at + header.stored_bytes as u64 <= length => {
-                    unsaved.remove(&header.label.id);
-                    self.add(Chunk { label: header.label, payload: Payload::Stored(header, payload_at) })?;
-                    at = payload_at + header.stored_bytes as u64;
+    fn add(&mut self, mut chunk: Chunk) -> io::Result<()> {
+        let Label { content, count, earliest, latest, .. } = chunk.label;
+        match content {
+            Content::Events if count == 0 => {}
+            Content::Events => {
+                // Events at impossible times then fall outside the span, and cost no others.
+                if earliest > latest || latest > LAST_MOMENT {
+                    let payload = self.payload(&chunk)?.unwrap_or_default();
+                    let span =
+                        span_of(&payload, count as usize, LAST_MOMENT).map_or(NO_SPAN, |(span, _)| span);
+                    (chunk.label.earliest, chunk.label.latest) = (span.0.min(LAST_MOMENT), span.1);
                 }
-                // The process died while appending a chunk that the live file still holds.
-                Some(header) if unsaved.contains_key(&header.label.id) => break,
-                None if !whole && self.ending != Ending::Cut => break,
-                _ => {
-                    let next = self.next_magic(at + 1, length)?;
-                    self.damaged_bytes += next - at;
-                    at = next;
-                }
+                self.chunks.push(chunk);
             }
-        }
-        Ok(())
-    }
-
-    fn next_magic(&self, mut at: u64, length: u64) -> io::Result<u64> {
-        let mut window = [0; 4096];
-        while length.saturating_sub(at) >= chunk::MAGIC.len() as u64 {
-            let window = &mut window[..(length - at).min(4096) as usize];
-            self.file.read_exact_at(window, at)?;
-            if let Some(found) = memchr::memmem::find(window, chunk::MAGIC) {
-                return Ok(at + found as u64);
-            }
-            at += (window.len() + 1 - chunk::MAGIC.len()) as u64;
-        }
-        Ok(length)
-    }
-
-    fn add(&mut self, chunk: Chunk) -> io::Result<()> {
-        if chunk.label.content == Content::Events {
-            self.chunks.push(chunk);
-            return Ok(());
-        }
-        let payload = self.payload(&chunk)?;
-        let parsed =
-            payload.and_then(|lines| Definition::parse_lines(&lines).collect::<Result<Vec<_>, _>>().ok());
-        let Some(definitions) = parsed else {
-            self.damaged_bytes += match &chunk.payload {
-                Payload::Stored(header, _) => (chunk::HEADER_BYTES + header.stored_bytes) as u64,
-                Payload::Live(bytes) => bytes.len() as u64,
-            };
-            return Ok(());
-        };
-        for definition in definitions {
-            match definition {
-                Definition::End(end) => {
-                    (self.ending, self.lost_events) = (Ending::Exit(end), end.lost_events)
+            Content::Definitions => {
+                let (lines, mut unread) = (self.payload(&chunk)?.unwrap_or_default(), u64::from(count));
+                let mut is_malformed = false;
+                for line in lines.split_inclusive(|byte| *byte == b'\n') {
+                    match Definition::from_line(line) {
+                        Some(Definition::End(end)) => {
+                            (self.ending, self.lost_events) = (Ending::Exit(end), end.lost_events)
+                        }
+                        Some(other) => self.definitions.push(other),
+                        None => {
+                            is_malformed = true;
+                            continue;
+                        }
+                    }
+                    unread = unread.saturating_sub(1);
                 }
-                other => self.definitions.push(other),
+                self.damage.definitions += unread.max(is_malformed.into());
             }
         }
         Ok(())
@@ -220,52 +257,20 @@ impl ProcessTrace {
     }
 }
 
-struct Live {
-    ending: Ending,
-    lost_events: u64,
-    unfinished: Vec<(SiteId, Nanos)>,
-    chunks: BTreeMap<u32, Chunk>,
-}
+/// The earliest start and latest end of no events.
+const NO_SPAN: (Nanos, Nanos) = (Nanos(u64::MAX), Nanos(0));
 
-impl Live {
-    fn read(path: &Path) -> io::Result<Self> {
-        let mut found =
-            Self { ending: Ending::Cut, lost_events: 0, unfinished: Vec::new(), chunks: BTreeMap::new() };
-        let file = match File::open(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(found),
-            opened => opened?,
-        };
-        let mut header = [0; size_of::<live::Header>()];
-        if !read_at(&file, &mut header, 0)? {
-            return Ok(found);
+/// The span of those of the first `count` events that end by `last`, and the bytes that all take.
+/// `None` where there are fewer.
+fn span_of(bytes: &[u8], count: usize, last: Nanos) -> Option<((Nanos, Nanos), usize)> {
+    let (mut span, mut seen) = (NO_SPAN, 0);
+    let rest = Box::<codec::Decoder>::default().decode(bytes, count, |event| {
+        seen += 1;
+        if event.end() <= last {
+            span = (span.0.min(event.start), span.1.max(event.end()));
         }
-        let [departure, at, lost_events] = words(&header);
-        found.ending =
-            Departure::from_word(departure).map_or(Ending::Open, |how| Ending::Left(how, Nanos(at)));
-        found.lost_events = lost_events;
-
-        let slot_at = |at| -> io::Result<_> {
-            let mut header = [0; live::SLOT_HEADER_BYTES];
-            Ok(read_at(&file, &mut header, at)?.then_some(header))
-        };
-        for at in (live::HEADER_BYTES as u64..file.metadata()?.len()).step_by(live::SLOT_BYTES) {
-            let Some(header) = slot_at(at)? else { continue };
-            found.unfinished.extend(live::parse_unfinished(&header));
-            let Some((label, length)) = live::parse_slot(&header) else { continue };
-            let mut bytes = vec![0; length];
-            if !read_at(&file, &mut bytes, at + live::SLOT_HEADER_BYTES as u64)? {
-                found.ending = Ending::Cut;
-            // A running process may have reused the slot meanwhile.
-            } else if slot_at(at)?
-                .as_ref()
-                .and_then(live::parse_slot)
-                .is_some_and(|(now, _)| now.id == label.id)
-            {
-                found.chunks.insert(label.id, Chunk { label, payload: Payload::Live(bytes) });
-            }
-        }
-        Ok(found)
-    }
+    });
+    Some((span, bytes.len() - rest.ok()?.len())).filter(|_| seen == count)
 }
 
 /// Whether the file was long enough to fill `bytes`.
@@ -277,54 +282,4 @@ fn read_at(file: &File, bytes: &mut [u8], at: u64) -> io::Result<bool> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::codec::tests::{encode_all, events};
-    use proptest::prelude::*;
-    use proptest::sample::Index;
-
-    fn file_of(chunks: &[Vec<Event>]) -> Vec<u8> {
-        let end = Definition::End(End { at: Nanos(1), status: 0, lost_events: 0 }).to_line();
-        let payloads = chunks.iter().map(|events| (Content::Events, events.len() as u32, encode_all(events)));
-        let mut file = chunk::file_header();
-        for (id, (content, count, payload)) in (0..).zip(payloads.chain([(Content::Definitions, 1, end)])) {
-            let label = Label { content, id, count, earliest: Nanos(0), latest: Nanos(0) };
-            let (header, stored) = chunk::pack(&label, &payload);
-            file.extend(header.iter().chain(&*stored));
-        }
-        file
-    }
-
-    /// The events, and whether the reader noticed that something is wrong.
-    fn read_back(file: &[u8]) -> (Vec<Event>, bool) {
-        let dir = tempfile::tempdir().unwrap();
-        let path = dir.path().join("a.events");
-        std::fs::write(&path, file).unwrap();
-        let Ok(trace) = ProcessTrace::open(&path) else { return (Vec::new(), true) };
-        let mut events = Vec::new();
-        let missing: u64 =
-            trace.chunks.iter().map(|chunk| trace.read(chunk, |e| events.push(*e)).unwrap()).sum();
-        (events, missing > 0 || trace.damaged_bytes > 0 || trace.ending == Ending::Cut)
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { cases: 64, ..crate::seeded() })]
-
-        #[test]
-        fn damage_is_noticed_and_costs_one_chunk(
-            chunks in prop::collection::vec(events(), 1..5), at: Index, flip in 1..=255u8,
-        ) {
-            let mut file = file_of(&chunks);
-            prop_assert_eq!(read_back(&file), (chunks.concat(), false));
-
-            let at = chunk::FILE_HEADER_BYTES + at.index(file.len() - chunk::FILE_HEADER_BYTES);
-            let (prefix, noticed) = read_back(&file[..at]);
-            prop_assert!(noticed && chunks.concat().starts_with(&prefix));
-
-            file[at] ^= flip;
-            let (rest, noticed) = read_back(&file);
-            let without = |gone: usize| chunks.iter().enumerate().filter(move |(i, _)| *i != gone).flat_map(|(_, c)| c);
-            prop_assert!(noticed && (0..=chunks.len()).any(|gone| without(gone).eq(&rest)));
-        }
-    }
-}
+mod tests;

@@ -41,14 +41,15 @@ pub fn list(text: &str) -> Vec<String> {
     text.split(separator).filter(|item| !item.is_empty()).map(str::to_owned).collect()
 }
 
-/// Numbers and ranges of them, such as `0,4-7`.
+/// Numbers and ranges of them, such as `0,4-7`. The ranges rise, and do not overlap.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Numbers(Vec<RangeInclusive<u32>>);
 
 impl Numbers {
     #[inline]
     pub fn contains(&self, number: u32) -> bool {
-        self.0.iter().any(|range| range.contains(&number))
+        let after = self.0.partition_point(|range| *range.end() < number);
+        self.0.get(after).is_some_and(|range| *range.start() <= number)
     }
 }
 
@@ -63,10 +64,17 @@ impl std::str::FromStr for Numbers {
                 .filter(|range: &RangeInclusive<u32>| !range.is_empty())
         };
         let ranges: Option<Vec<_>> = list(&tight).iter().map(range).collect();
-        ranges
-            .filter(|ranges| !ranges.is_empty())
-            .map(Self)
-            .ok_or("write numbers and ranges, such as 0,4-7".into())
+        let mut ranges =
+            ranges.filter(|ranges| !ranges.is_empty()).ok_or("write numbers and ranges, such as 0,4-7")?;
+        ranges.sort_by_key(|range| *range.start());
+        ranges.dedup_by(|next, kept| {
+            let overlaps = next.start() <= kept.end();
+            if overlaps {
+                *kept = *kept.start()..=*kept.end().max(next.end());
+            }
+            overlaps
+        });
+        Ok(Self(ranges))
     }
 }
 
@@ -126,9 +134,19 @@ mod tests {
 
         #[test]
         fn numbers_as_people_type_them(a in 0..99u32, b in 0..99u32, comma in "[,; ] ?", dash in " ?- ?") {
-            let expected = (a <= b).then(|| Numbers(vec![a..=a, a..=b]));
+            let expected = (a <= b).then(|| Numbers(vec![a..=b]));
             prop_assert_eq!(&format!("{a}{comma}{a}{dash}{b}").parse().ok(), &expected);
             prop_assert_eq!(expected.as_ref().and_then(|numbers| numbers.to_string().parse().ok()), expected);
+        }
+
+        #[test]
+        fn numbers_hold_what_any_of_their_ranges_does(ranges in prop::collection::vec((0..40u32, 0..9u32), 1..6)) {
+            let text: String = ranges.iter().map(|(first, more)| format!("{first}-{},", first + more)).collect();
+            let numbers: Numbers = text.parse().unwrap();
+            for number in 0..50 {
+                let expected = ranges.iter().any(|(first, more)| (*first..=first + more).contains(&number));
+                prop_assert_eq!(numbers.contains(number), expected);
+            }
         }
 
         #[test]

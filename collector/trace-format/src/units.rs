@@ -109,7 +109,7 @@ impl Digest {
 }
 
 impl DeviceId {
-    pub const PER_RUNTIME: u16 = 1024;
+    pub const PER_RUNTIME: u16 = crate::limits::DEVICES;
 
     pub fn openmp(number: i64) -> Self {
         Self::numbered(1, number)
