@@ -15,6 +15,7 @@ mod scratch;
 mod spirv;
 mod tools;
 
+pub use listing::read as read_listing;
 pub use tools::Tools;
 
 use crate::report::compiled::{InspectedKernel, Inspection};

@@ -9,6 +9,7 @@ use offscope_device_code::steps::{NONE, Register, Step, What};
 use offscope_device_code::{Image, Kernel, Machine};
 use offscope_trace::compiled::Operation;
 
+/// The kernels of an image, with the atomics that a disassembler's text shows.
 pub fn read(image: Image, text: &str) -> Result<Vec<Kernel>, Problem> {
     let mut reader: Box<dyn Reader> = match image.machine {
         Machine::Nvidia(_) => Box::new(sass::Sass::new(text)),
