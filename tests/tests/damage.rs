@@ -55,7 +55,7 @@ fn readers(case: &Case) -> [Output; 6] {
 
 /// The number of slices in the viewer, and their time.
 fn viewed(case: &Case) -> Result<(usize, Nanos), offscope_collector::Error> {
-    let board = Index::of(&Run::open(&case.path(TRACE))?, &Selection::default(), &|_| {})?.board;
+    let board = Index::of(&Run::open(&case.path(TRACE))?, &Selection::default(), &mut |_| {})?.board;
     let durations = board.lanes.iter().flat_map(|lane| (0..lane.len()).map(|at| lane.duration(at)));
     Ok((durations.clone().count(), durations.sum()))
 }
