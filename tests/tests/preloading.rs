@@ -51,7 +51,7 @@ fn a_shim_that_others_could_replace_is_refused() {
     {
         chmod(&case, name, mode);
         assert_refused(&case, &words, who);
-        assert_refused(&case, &words, &format!("can write {}.", case.path(name).display()));
+        assert_refused(&case, &words, &format!("can write to {} ", case.path(name).display()));
         chmod(&case, name, 0o755);
     }
 

@@ -1,12 +1,12 @@
-//! The rules for loading a vendor's library that was found by searching.
+//! The rules for loading code that was found by searching: a vendor's library, the shim or the viewer.
 //!
 //! A search guesses at places. Code must not come from one where any user could have put it, nor
 //! from wherever the program happens to run.
 
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+mod writers;
 
-const ANYONE_WRITES: u32 = 0o002;
+use std::path::{Path, PathBuf};
+pub use writers::{Opening, Writers};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{} cannot be loaded: {reason}", path.display())]
@@ -42,30 +42,12 @@ pub fn first_in(folder: &Path, files: &[impl AsRef<Path>]) -> Option<PathBuf> {
 
 /// Refuses a file that is not safe to load unasked. `variable` is how the user can ask for it.
 pub fn check(path: &Path, variable: &str) -> Result<(), Error> {
-    let reason = match path.metadata() {
+    let reason = match Writers::of(path).map(|writers| writers.are_no_strangers()) {
         _ if path.is_relative() => "its place depends on the current folder".into(),
         Err(error) => error.to_string(),
-        Ok(file) if file.mode() & ANYONE_WRITES != 0 => "any user can write to it".into(),
-        Ok(_) => match open_folder(path) {
-            Some(folder) => format!("any user can write to {}", folder.display()),
-            None => return Ok(()),
-        },
+        Ok(Err(opening)) => opening.to_string(),
+        Ok(Ok(())) => return Ok(()),
     };
     let reason = format!("{reason}. If you trust the file, name it in {variable}");
     Err(Error { path: path.to_owned(), reason })
-}
-
-/// A folder on the way to an existing file in which a stranger could have made the next step.
-fn open_folder(path: &Path) -> Option<PathBuf> {
-    // SAFETY: the call has no arguments, and cannot fail.
-    let trusted = [0, unsafe { libc::geteuid() }];
-    path.ancestors().find_map(|step| {
-        let folder = step.parent()?;
-        let is_safe = folder.metadata().is_ok_and(|folder| {
-            // In a folder such as /tmp, only the owner of an entry can replace it.
-            let is_ours = || step.symlink_metadata().is_ok_and(|entry| trusted.contains(&entry.uid()));
-            folder.mode() & ANYONE_WRITES == 0 || (folder.mode() & libc::S_ISVTX != 0 && is_ours())
-        });
-        if is_safe { open_folder(&folder.join(step.read_link().ok()?)) } else { Some(folder.to_owned()) }
-    })
 }

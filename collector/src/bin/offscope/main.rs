@@ -22,7 +22,6 @@ mod rocm;
 mod run;
 mod shim;
 mod view;
-mod writers;
 
 use clap::{Parser, Subcommand};
 use offscope_trace::text::printable;

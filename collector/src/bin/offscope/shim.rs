@@ -1,8 +1,8 @@
 //! Finds `liboffscope.so`, at a path that the loader takes and that no other user can write.
 
-use crate::writers::Writers;
 use anyhow::{Context, Result, anyhow, ensure};
 use nix::sys::statvfs::{FsFlags, statvfs};
+use offscope_loading::Writers;
 use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};

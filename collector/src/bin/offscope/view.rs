@@ -1,8 +1,8 @@
 //! `offscope view`. The viewer is a program of its own, so that a cluster needs no graphics libraries.
 
-use crate::writers::Writers;
 use anyhow::{Context, Result, bail};
 use offscope_collector::selection::Selection;
+use offscope_loading::Writers;
 use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
