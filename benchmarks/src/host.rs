@@ -1,6 +1,6 @@
 //! OpenMP on the host plugin, where a construct is so cheap that every nanosecond of a tool shows.
 
-use crate::measure::{OUTPUT, Sample, Tool, compare, heading, measure};
+use crate::measure::{OUTPUT, Sample, Tool, best_of_three, compare, heading, measure};
 use offscope_tests::case::Case;
 use offscope_tests::compile::{Compiler, compile};
 use offscope_tests::json::number;
@@ -59,8 +59,7 @@ pub fn run() {
         let slices = events + number(&report["totals"]["kernels"]);
         let rates = [(events, &["report", OUTPUT][..]), (slices, &["export", OUTPUT, "-o", EXPORT])].map(
             |(items, arguments)| {
-                let tries = [(); 3].map(|()| measure(&mut case.offscope(arguments)));
-                let best = tries.into_iter().min_by(|a, b| a.wall_ns.total_cmp(&b.wall_ns)).unwrap();
+                let best = best_of_three(|| measure(&mut case.offscope(arguments)));
                 format!("{:.1} million | {:.0} MiB", items / best.wall_ns * 1e3, best.peak_mib)
             },
         );

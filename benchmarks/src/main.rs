@@ -9,6 +9,7 @@ mod inspect;
 mod measure;
 mod opencl;
 mod ranks;
+mod scale;
 mod tables;
 mod viewer;
 mod waste;
@@ -22,6 +23,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("inspect", inspect::run),
     ("opencl", opencl::run),
     ("ranks", ranks::run),
+    ("scale", scale::run),
     ("tables", tables::run),
     ("viewer", viewer::run),
     ("waste", waste::run),

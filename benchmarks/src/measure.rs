@@ -114,6 +114,10 @@ pub fn compare(case: &Case, tools: &[Tool], words: &[&str], rounds: usize) -> Ve
     samples
 }
 
+pub fn best_of_three(mut attempt: impl FnMut() -> Sample) -> Sample {
+    [attempt(), attempt(), attempt()].into_iter().min_by(|a, b| a.wall_ns.total_cmp(&b.wall_ns)).unwrap()
+}
+
 // `wait4` reaps the child, and tells what it used.
 #[allow(clippy::zombie_processes)]
 pub fn measure(command: &mut Command) -> Sample {

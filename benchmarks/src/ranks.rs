@@ -1,11 +1,10 @@
 //! Whole jobs: the merged report and the viewer, as the ranks grow.
 
-use crate::measure::{Sample, heading, measure};
+use crate::measure::{Sample, best_of_three, heading, measure};
 use offscope_tests::case::{Case, TRACE};
 use offscope_tests::compile::{Compiler, compile};
 use offscope_tests::json::number;
 
-const ROUNDS: usize = 3;
 /// Of nine events each.
 const CONSTRUCTS: &str = "11112";
 pub const OPEN_FILES: libc::rlim_t = 1024;
@@ -21,20 +20,18 @@ pub fn run() {
     limit_open_files();
     let jobs = [128, 1024].map(job);
     heading(
-        &format!("Ranks of 100,000 events each, under a limit of {OPEN_FILES} open files, best of {ROUNDS}"),
+        &format!("Ranks of 100,000 events each, under a limit of {OPEN_FILES} open files, best of 3"),
         &["Ranks", "Events", "Report", "Memory", "With no summaries left", "Memory"],
     );
     for (ranks, case) in &jobs {
         let report = |rebuilds: bool| {
-            let tries = [(); ROUNDS].map(|()| {
+            let Sample { wall_ns, peak_mib, .. } = best_of_three(|| {
                 case.files("summary")
                     .iter()
                     .filter(|_| rebuilds)
                     .for_each(|file| std::fs::remove_file(file).unwrap());
                 measure(&mut case.offscope(&["report", TRACE]))
             });
-            let Sample { wall_ns, peak_mib, .. } =
-                tries.into_iter().min_by(|a, b| a.wall_ns.total_cmp(&b.wall_ns)).unwrap();
             format!("{:.2} s | {peak_mib:.0} MiB", wall_ns / 1e9)
         };
         let events = number(&case.report(TRACE)["events"]) / 1e6;

@@ -1,12 +1,11 @@
 //! The Parquet export: rows a second, for many ranks and for one long process.
 
-use crate::measure::{Sample, heading, measure, size};
+use crate::measure::{Sample, best_of_three, heading, measure, size};
 use crate::ranks::{OPEN_FILES, job, limit_open_files};
 use offscope_tests::case::{Case, TRACE, succeeded};
 use offscope_tests::compile::{Compiler, compile};
 use offscope_tests::paths::tool;
 
-const ROUNDS: usize = 3;
 const OUT: &str = "tables";
 const COUNT_ROWS: &str = "import glob, sys, pyarrow.parquet as pq
 print(sum(pq.read_metadata(file).num_rows for file in glob.glob(sys.argv[1] + '/*/*/*.parquet')))";
@@ -14,7 +13,7 @@ print(sum(pq.read_metadata(file).num_rows for file in glob.glob(sys.argv[1] + '/
 pub fn run() {
     limit_open_files();
     heading(
-        &format!("`export --format parquet`, under a limit of {OPEN_FILES} open files, best of {ROUNDS}"),
+        &format!("`export --format parquet`, under a limit of {OPEN_FILES} open files, best of 3"),
         &["Trace", "Rows", "Time", "Rows a second", "On one processor", "Memory", "Bytes a row"],
     );
     for constructs in ["200000", "2000000"] {
@@ -29,12 +28,10 @@ pub fn run() {
 }
 
 fn time(name: &str, case: &Case) {
-    let tries = [(); ROUNDS].map(|()| {
+    let Sample { wall_ns, cpu_ns, peak_mib, .. } = best_of_three(|| {
         let _ = std::fs::remove_dir_all(case.path(OUT));
         measure(&mut case.offscope(&["export", TRACE, "-o", OUT, "--format", "parquet"]))
     });
-    let Sample { wall_ns, cpu_ns, peak_mib, .. } =
-        tries.into_iter().min_by(|a, b| a.wall_ns.total_cmp(&b.wall_ns)).unwrap();
     let mut count = case.command(&[tool("python/bin/python")]);
     let printed = succeeded(count.args(["-c", COUNT_ROWS, OUT]).env("PYTHONPATH", tool("engines"))).stdout;
     let rows: f64 = printed.trim().parse().unwrap();
