@@ -177,6 +177,7 @@ fn each_variable_lies_where_libgomp_copies_it() {
             compared += 1;
         }
     }
+    assert!(rows(&report, "findings", json!({"kind": "unreleased_mapping"})).is_empty());
     // Three variables go up alone, and four come back.
     assert_eq!((places.len(), compared), (9, 7));
     row(
@@ -202,7 +203,7 @@ fn a_gpu_that_shares_the_hosts_memory_has_a_warning() {
     let folders = std::env::join_paths([case.path(""), NVIDIA.clone()]).unwrap();
     let case = case.with("LD_LIBRARY_PATH", folders);
     let report = case.trace(&[case.build_as("program", Compiler::GccForNvidia, "gomp/layout.c", &[])]);
-    assert_eq!((&report["totals"]["kernels"], &report["totals"]["host_fallbacks"]), (&json!(1), &json!(0)));
+    assert_eq!((&report["totals"]["kernels"], &report["totals"]["host_fallbacks"]), (&json!(2), &json!(0)));
     assert_warns(&report, "unified shared memory");
 }
 

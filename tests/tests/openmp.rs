@@ -105,6 +105,27 @@ fn routines() {
 }
 
 #[test]
+fn empty_and_refused_requests_allocate_nothing() {
+    on_both("openmp/empty.c", |_, report, _| {
+        assert_eq!([&report["totals"]["kernels"], &report["totals"]["allocations"]["bytes"]], [2, 0]);
+    });
+}
+
+#[test]
+fn each_of_a_thousand_maps_has_its_name() {
+    let case = Case::default();
+    let program = case.build("../../benchmarks/programs/maps.c", &[]);
+    succeeded(&mut case.tracing(&[], &[&program, "1000", "2"]));
+    let report = case.report(TRACE);
+    let bytes = |name: &str| {
+        let variable = row(&report, "variables", json!({"name": name}));
+        ["to_device", "from_device"].map(|way| number(&variable[way]["bytes"]))
+    };
+    assert!((0..1000).all(|map| bytes(&format!("a{map}[0:64]")) == [128.0; 2]));
+    assert_eq!(bytes("(pointers and runtime data)"), [16_000.0, 0.0]);
+}
+
+#[test]
 fn a_region_on_the_host_is_a_finding() {
     const SOURCE: &str = "openmp/fallback.c";
     on_both(SOURCE, |_, report, line| {

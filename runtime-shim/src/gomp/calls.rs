@@ -141,14 +141,8 @@ impl State {
 
     /// The program has asked where its data lies on a device.
     pub fn expose(&mut self, writer: &mut Writer, device: DeviceId, address: usize) {
-        let mapping = Mapping {
-            host_address: address as u64,
-            map_type: MapType(MapType::EXPOSED),
-            ..Mapping::default()
-        };
         if let Some(Call { scope, start, .. }) = self.calls.last() {
-            let reference = Kind::Reference { bytes: Bytes(0), mapping };
-            Scope { device, ..*scope }.record(writer, *start..*start, reference);
+            Scope { device, ..*scope }.refer(writer, *start, address, 0, MapType::EXPOSED);
         }
     }
 

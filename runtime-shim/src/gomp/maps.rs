@@ -205,6 +205,8 @@ impl Maps {
         allocation: &Allocation,
         time: Range<Nanos>,
     ) {
+        // The plugin first frees the stacks of an earlier kernel, which is no variable's end.
+        self.frees.clear();
         let Some(group) = self.next_group(entry) else { return };
         let base = allocation.mapping.device_address as usize;
         self.settled = if entry == Entry::EnterData { group.end } else { self.settled };
@@ -231,9 +233,8 @@ impl Maps {
         for item in self.items.iter().filter(|_| entry != Entry::Update).filter(refers) {
             let is_exposed = item.clause.role == Role::Exposed;
             let mapping = if is_exposed { item.mapping() } else { item.held(entry) };
-            let bytes = Bytes(if item.clause.role == Role::Data { item.clause.size as u64 } else { 0 });
-            let mapping = Mapping { variable: NameId::NONE, device_address: 0, ..mapping };
-            scope.record(writer, now..now, Kind::Reference { bytes, mapping });
+            let bytes = if item.clause.role == Role::Data { item.clause.size as u64 } else { 0 };
+            scope.refer(writer, now, item.clause.address, bytes, mapping.map_type.0);
         }
     }
 

@@ -78,7 +78,7 @@ pub struct KernelArgs {
     pub trip_count: u64,
 }
 
-pub const KERNEL_ARGS_VERSIONS: std::ops::RangeInclusive<u32> = 2..=3;
+pub const KERNEL_ARGS_VERSIONS: std::ops::RangeInclusive<u32> = 1..=4;
 
 /// `__tgt_bin_desc`.
 #[repr(C)]
@@ -103,6 +103,7 @@ impl Descriptor {
     /// The descriptor is the compiler's.
     pub unsafe fn entries(&self) -> Option<Vec<OffloadEntry>> {
         const REQUIRES: u32 = 0x10;
+        const OPENMP: u16 = 1;
         const UNIFIED_SHARED_MEMORY: u64 = 0x8;
         if self.entries == self.entries_end {
             return Some(Vec::new());
@@ -120,6 +121,8 @@ impl Descriptor {
             ([0, kind, ..], (entries, []), _) if *kind as u16 == 1 => Some(
                 entries
                     .iter()
+                    // CUDA and HIP share the table, and mean other things by its flags.
+                    .filter(|[_, kind, ..]| (kind >> 16) as u16 == OPENMP)
                     .map(|&[_, kind, address, name, _, data, _]| entry(address, name, kind >> 32, data))
                     .collect(),
             ),
@@ -209,6 +212,18 @@ pub fn variable(text: &str) -> Option<&str> {
 mod tests {
     use super::*;
     use proptest::prelude::*;
+
+    #[test]
+    fn only_openmps_entries_require_anything() {
+        for (language, is_required) in [(1, true), (2, false)] {
+            let words = [0, 1 | language << 16 | 0x10 << 32, 0, 0, 0, 8, 0];
+            let std::ops::Range { start: entries, end: entries_end } = words.as_ptr_range();
+            let descriptor = Descriptor { image_count: 0, images: std::ptr::null(), entries, entries_end };
+            // SAFETY: the pointers bound a table.
+            let entries = unsafe { descriptor.entries() }.unwrap();
+            assert_eq!(entries.iter().any(|entry| entry.requires_unified_memory), is_required);
+        }
+    }
 
     proptest! {
         #![proptest_config(crate::seeded())]

@@ -2,8 +2,8 @@
 
 use crate::recorder::Writer;
 use crate::scope::Scope;
-use offscope_trace::event::{Event, Kind, Lane};
-use offscope_trace::units::Nanos;
+use offscope_trace::event::{Event, Kind, Lane, MapType, Mapping};
+use offscope_trace::units::{Bytes, Nanos};
 use std::ops::Range;
 
 impl Scope {
@@ -26,5 +26,12 @@ impl Scope {
     #[inline(never)]
     pub fn record(&self, writer: &mut Writer, time: Range<Nanos>, kind: Kind) {
         self.record_inline(writer, time, kind);
+    }
+
+    /// A reference to present data, with the bits of a `MapType`.
+    #[inline(always)]
+    pub fn refer(&self, writer: &mut Writer, now: Nanos, address: usize, bytes: u64, bits: u16) {
+        let mapping = Mapping { host_address: address as u64, map_type: MapType(bits), ..Mapping::default() };
+        self.record_inline(writer, now..now, Kind::Reference { bytes: Bytes(bytes), mapping });
     }
 }

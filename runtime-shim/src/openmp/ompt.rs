@@ -35,7 +35,8 @@ const BEGIN: u32 = 1;
 const END: u32 = 2;
 
 static OTHER_TOOL: AtomicPtr<Tool> = AtomicPtr::new(std::ptr::null_mut());
-static OTHER_CALLBACKS: [AtomicUsize; 36] = [const { AtomicUsize::new(0) }; 36];
+/// By event, with room for those of later versions.
+static OTHER_CALLBACKS: [AtomicUsize; 64] = [const { AtomicUsize::new(0) }; _];
 static LOOKUP: AtomicUsize = AtomicUsize::new(0);
 static SET_CALLBACK: AtomicUsize = AtomicUsize::new(0);
 static STARTED: AtomicBool = AtomicBool::new(false);
@@ -162,6 +163,38 @@ fn other_callback(event: u32) -> Option<usize> {
     Some(OTHER_CALLBACKS[event as usize].load(Relaxed)).filter(|callback| *callback != 0)
 }
 
+type Endpoint = fn(from: usize, from_device: i32, to: usize, to_device: i32, bytes: usize);
+
+/// Each kind and endpoint has code of its own, which then makes no choices and keeps its values in registers.
+macro_rules! operations {
+    ($($action:ident),*) => {
+        [$([operations!($action => begin_data), operations!($action => end_data)]),*]
+    };
+    ($action:ident => $method:ident) => {
+        |from, from_device, to, to_device, bytes| {
+            let (source, destination) = ((DeviceId::openmp(from_device.into()), from), (DeviceId::openmp(to_device.into()), to));
+            let operation = DataOperation { action: Action::$action, source, destination, bytes };
+            thread::with(|thread| thread.openmp.$method(&mut thread.writer, operation));
+        }
+    };
+}
+
+/// By `ompt_target_data_op_t`, which starts at 1.
+static OPERATIONS: [[Endpoint; 2]; 4] = operations!(Allocate, Send, Fetch, Delete);
+
+#[cold]
+#[inline(never)]
+fn begin_and_end(
+    from: usize,
+    from_device: i32,
+    to: usize,
+    to_device: i32,
+    bytes: usize,
+    both: &[Endpoint; 2],
+) {
+    both.iter().for_each(|endpoint| endpoint(from, from_device, to, to_device, bytes));
+}
+
 /// Each callback comes in two forms, since keeping its arguments for another tool costs time.
 macro_rules! callbacks {
     ($(fn $name:ident[$event:ident]($($argument:ident: $type:ty),*) $body:block)*) => {
@@ -213,22 +246,11 @@ callbacks! {
         from: usize, from_device: i32, to: usize, to_device: i32, bytes: usize, code: usize
     ) {
         // The asynchronous form of each kind is 16 above it.
-        let action = match kind & !16 {
-            1 => Some(Action::Allocate),
-            2 => Some(Action::Send),
-            3 => Some(Action::Fetch),
-            4 => Some(Action::Delete),
-            _ => None,
-        };
-        if let Some(action) = action {
-            let (source, destination) = ((DeviceId::openmp(from_device.into()), from), (DeviceId::openmp(to_device.into()), to));
-            let operation = DataOperation { action, source, destination, bytes };
-            if endpoint & BEGIN != 0 {
-                thread::with(|thread| thread.openmp.begin_data(&mut thread.writer, operation));
-            }
-            if endpoint & END != 0 {
-                thread::with(|thread| thread.openmp.end_data(&mut thread.writer, operation));
-            }
+        match (OPERATIONS.get(((kind & !16) as usize).wrapping_sub(1)), endpoint) {
+            (None, _) => {}
+            (Some([begin, _]), BEGIN) => begin(from, from_device, to, to_device, bytes),
+            (Some([_, end]), END) => end(from, from_device, to, to_device, bytes),
+            (Some(both), _) => begin_and_end(from, from_device, to, to_device, bytes, both),
         }
     }
 

@@ -59,7 +59,14 @@ impl Sites {
     pub unsafe fn variable(&mut self, clause: Clause) -> NameId {
         let names = [clause.owner, clause.name];
         // SAFETY: as the caller promises.
-        *self.names.entry(names).or_insert_with(|| unsafe { learn_variable(names) })
+        self.names.get(&names).copied().unwrap_or_else(|| unsafe { self.add_variable(names) })
+    }
+
+    #[cold]
+    #[inline(never)]
+    unsafe fn add_variable(&mut self, names: [*const c_char; 2]) -> NameId {
+        // SAFETY: as the caller of `variable` promises.
+        *self.names.entry(names).or_insert(unsafe { learn_variable(names) })
     }
 
     /// A name for data that is no variable.
@@ -69,7 +76,6 @@ impl Sites {
 }
 
 /// A mapper's component is named after its clause, with the mapper's own words for it in brackets.
-#[cold]
 unsafe fn learn_variable(names: [*const c_char; 2]) -> NameId {
     // SAFETY: as the caller of `variable` promises.
     let texts = names.map(|name| unsafe { os::text(name) });

@@ -9,6 +9,9 @@ int main(void) {
   struct parts parts = {0};
 #pragma omp target enter data map(to: first, flag, second, parts.tag, parts.weights) // @enter
 #pragma omp target exit data map(release: first, flag, second, parts.tag, parts.weights)
+  // The plugin frees this kernel's large stacks as the next one allocates.
+#pragma omp target teams distribute parallel for
+  for (int i = 0; i < 1000; i++) {}
 #pragma omp target map(tofrom: first, flag, parts.tag, parts.weights) // @region
   first[0] = flag + parts.tag + parts.weights[0];
 }
