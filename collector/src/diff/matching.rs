@@ -7,6 +7,7 @@ use crate::symbols::{Place, base_name};
 use offscope_trace::names::LAUNCH_ENVIRONMENT;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 pub type Pair<'a, T> = [Option<&'a T>; 2];
 
@@ -14,7 +15,7 @@ pub type Pair<'a, T> = [Option<&'a T>; 2];
 struct Launch<'a> {
     kernel: &'a Kernel,
     /// Those that its construct moves, or maps on the host.
-    variables: BTreeSet<&'a str>,
+    variables: Rc<BTreeSet<&'a str>>,
     /// The lines to the kernels before and after it. Edits elsewhere leave them as they are.
     gaps: [Option<u32>; 2],
 }
@@ -41,14 +42,14 @@ pub fn kernels<'a>(reports: [&'a Report; 2]) -> Vec<Pair<'a, Kernel>> {
 }
 
 fn launches(report: &Report) -> Vec<Launch<'_>> {
-    let mut moved = FxHashMap::<_, BTreeSet<_>>::default();
+    let mut moved = FxHashMap::<_, Rc<BTreeSet<_>>>::default();
     let transfers = report.transfers.iter().map(|transfer| (&transfer.place, &transfer.variable));
     for (place, variable) in transfers.chain(report.host_maps.iter().map(|map| (&map.place, &map.variable))) {
         let variable = variable.as_deref().filter(|name| *name != LAUNCH_ENVIRONMENT);
-        moved.entry(place).or_default().extend(variable.map(stem));
+        Rc::make_mut(moved.entry(place).or_default()).extend(variable.map(stem));
     }
     let mut kernels: Vec<_> = report.kernels.iter().collect();
-    kernels.sort_by_key(|kernel| position(&kernel.place));
+    kernels.sort_by_cached_key(|kernel| position(&kernel.place));
     let gap = |first: usize| {
         let [first, second] = [&kernels.get(first)?.place, &kernels.get(first + 1)?.place];
         second.line?.checked_sub(first.line?).filter(|_| first.file == second.file)
@@ -86,7 +87,7 @@ pub fn variables<'a>(reports: [&'a Report; 2]) -> Vec<Pair<'a, Variable>> {
     let sides = reports.map(|report| {
         let mut variables: Vec<_> = report.variables.iter().collect();
         // Lines are in order when their digits are counted first.
-        variables.sort_by_key(|variable| {
+        variables.sort_by_cached_key(|variable| {
             let parts = variable.name.iter().flat_map(|name| name.split([':', '#']));
             parts.map(|part| (part.len(), part)).collect::<Vec<_>>()
         });
@@ -133,7 +134,7 @@ pub fn findings<'a>(
     };
     let sides = reports.map(|report| {
         let mut findings: Vec<_> = report.findings.iter().collect();
-        findings.sort_by_key(|finding| (position(&finding.place), &finding.variable));
+        findings.sort_by_cached_key(|finding| (position(&finding.place), &finding.variable));
         findings
     });
     let what = |finding: &'a Finding| (finding.kind, finding.variable.as_deref().map(stem));

@@ -14,6 +14,7 @@ use crate::report::units::counted;
 use crate::report::{Amount, Finding, Kernel, Report, Time, Totals, Variable};
 use crate::symbols::Place;
 use offscope_trace::units::Nanos;
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -246,22 +247,19 @@ impl<'a> Findings<'a> {
         mut pairs: Vec<[Option<&'a Finding>; 2]>,
         kernels: &[KernelChange],
     ) -> Self {
-        pairs.sort_by_key(|[before, after]| {
+        pairs.sort_by_cached_key(|[before, after]| {
             Reverse(after.or(*before).map(|found| (found.cost_ns, found.bytes)))
         });
         let (before_shows, after_shows) = (would_show(old, new), would_show(new, old));
         // This kind rests on times alone, so that noise can bring it about.
+        let steady = kernels.iter().filter(|row| !matches!(row.verdict, Verdict::Slower | Verdict::Faster));
+        let still_reducing = [0, 1].map(|side| {
+            let pairs = steady.clone().filter_map(|row| Some([row.before?, row.after?]));
+            let pairs = pairs.filter(|pair| !pair[1 - side].inside.reductions.is_empty());
+            pairs.map(|pair| &pair[side].place).collect::<FxHashSet<_>>()
+        });
         let is_noise = |finding: &Finding, side: usize| {
-            let mut steady =
-                kernels.iter().filter(|row| !matches!(row.verdict, Verdict::Slower | Verdict::Faster));
-            let has_it = |row: &KernelChange| match [row.before, row.after] {
-                [Some(old), Some(new)] => {
-                    [old, new][side].place == finding.place
-                        && !([new, old][side].inside.reductions.is_empty())
-                }
-                _ => false,
-            };
-            finding.kind == "costly_reduction" && steady.any(has_it)
+            finding.kind == "costly_reduction" && still_reducing[side].contains(&finding.place)
         };
         let mut findings = Self::default();
         for [before, after] in pairs {

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-/// A group with more pairs than this to weigh is paired in order.
-const MOST_CANDIDATES: usize = 1 << 20;
+/// How far a row's partner is sought from its own share of the way through a group: by this many rows, and by the
+/// difference of the two sides' lengths as long as that leaves no more than so many pairs to weigh.
+const LEAST_REACH: usize = 32;
+const MOST_CANDIDATES: usize = 1 << 22;
 
 /// Rows are settled in passes, from the surest key to the loosest.
 pub struct Pairing<T> {
@@ -60,25 +62,52 @@ impl<T: Copy> Pairing<T> {
     }
 }
 
-fn align<T: Copy>(before: &[T], after: &[T], likeness: impl Fn(T, T) -> f64) -> Vec<[Option<T>; 2]> {
-    if before.len().saturating_mul(after.len()) > MOST_CANDIDATES {
-        let rows = 0..before.len().max(after.len());
-        return rows.map(|at| [before.get(at).copied(), after.get(at).copied()]).collect();
+/// A table of sums, of which only a band along the diagonal is kept.
+struct Band {
+    /// Each with its first column.
+    rows: Vec<(usize, Vec<f64>)>,
+}
+
+impl Band {
+    fn new(before: usize, after: usize) -> Self {
+        let reach = LEAST_REACH + before.abs_diff(after).min(MOST_CANDIDATES / 2 / before);
+        let row = |b: usize| {
+            let first = (b * after / before).saturating_sub(reach);
+            let last = ((b + 1) * after / before + reach).min(after);
+            (first, vec![0.0; last + 1 - first])
+        };
+        Self { rows: (0..=before).map(row).collect() }
     }
+
+    fn get(&self, b: usize, a: usize) -> f64 {
+        let sum = self.rows.get(b).and_then(|(first, sums)| sums.get(a.checked_sub(*first)?));
+        sum.copied().unwrap_or(f64::NEG_INFINITY)
+    }
+}
+
+/// Neither side is empty.
+fn align<T: Copy>(before: &[T], after: &[T], likeness: impl Fn(T, T) -> f64) -> Vec<[Option<T>; 2]> {
     // The greatest sum for the rows from these two on.
-    let mut best = vec![vec![0.0f64; after.len() + 1]; before.len() + 1];
-    for b in (0..before.len()).rev() {
-        for a in (0..after.len()).rev() {
-            let paired = likeness(before[b], after[a]) + best[b + 1][a + 1];
-            best[b][a] = paired.max(best[b + 1][a]).max(best[b][a + 1]);
+    let mut best = Band::new(before.len(), after.len());
+    for (b, old) in before.iter().enumerate().rev() {
+        let (first, width) = (best.rows[b].0, best.rows[b].1.len());
+        for a in (first..after.len().min(first + width)).rev() {
+            let paired = likeness(*old, after[a]) + best.get(b + 1, a + 1);
+            best.rows[b].1[a - first] = paired.max(best.get(b + 1, a)).max(best.get(b, a + 1));
         }
     }
     let (mut pairs, mut b, mut a) = (Vec::new(), 0, 0);
     while b < before.len() || a < after.len() {
         let takes = match (before.get(b), after.get(a)) {
             (Some(old), Some(new)) => match likeness(*old, *new) {
-                own if own > 0.0 && own + best[b + 1][a + 1] >= best[b][a] => [true, true],
-                _ => [best[b + 1][a] >= best[b][a + 1], best[b + 1][a] < best[b][a + 1]],
+                own if own > 0.0 && own + best.get(b + 1, a + 1) >= best.get(b, a) => [true, true],
+                _ => {
+                    if best.get(b + 1, a) >= best.get(b, a + 1) {
+                        [true, false]
+                    } else {
+                        [false, true]
+                    }
+                }
             },
             (old, new) => [old.is_some(), new.is_some()],
         };
@@ -92,6 +121,25 @@ fn align<T: Copy>(before: &[T], after: &[T], likeness: impl Fn(T, T) -> f64) -> 
 mod tests {
     use super::*;
     use proptest::prelude::*;
+
+    #[test]
+    fn a_large_group_is_followed_past_rows_that_came_or_went() {
+        let edits: [fn(&u32) -> bool; 3] =
+            [|row| *row != 7, |row| !(100..600).contains(row), |row| row % 500 == 3];
+        for is_kept in edits {
+            let (all, some): (Vec<_>, Vec<_>) = ((0..3000).collect(), (0..3000).filter(is_kept).collect());
+            for sides in [[all.clone(), some.clone()], [some.clone(), all.clone()]] {
+                let pairs = Pairing::new(sides)
+                    .in_order(|_| (), |old, new| if old == new { 1.0 } else { -1.0 })
+                    .finish();
+                assert_eq!(
+                    Vec::from_iter(pairs.iter().filter_map(|[old, new]| old.filter(|_| old == new))),
+                    some
+                );
+                assert_eq!(pairs.len(), all.len());
+            }
+        }
+    }
 
     proptest! {
         #![proptest_config(crate::seeded())]
