@@ -101,11 +101,17 @@ impl Phases {
     }
 }
 
+/// A range and those around it, with their names.
+pub fn outwards(catalog: &Catalog, range: RangeId) -> impl Iterator<Item = (RangeId, &str)> {
+    let known = |range| catalog.ranges.get_key_value(range);
+    let ranges =
+        std::iter::successors(catalog.ranges.get_key_value(&range), move |(_, (around, _))| known(around));
+    ranges.take(MOST_DEPTH).map(|(range, (_, name))| (*range, name.as_str()))
+}
+
 /// A range's name after those of the ranges around it.
 pub fn path(catalog: &Catalog, range: RangeId) -> Vec<&str> {
-    let outwards =
-        std::iter::successors(catalog.ranges.get(&range), |(around, _)| catalog.ranges.get(around));
-    let mut names: Vec<_> = outwards.take(MOST_DEPTH).map(|(_, name)| name.as_str()).collect();
+    let mut names: Vec<_> = outwards(catalog, range).map(|(_, name)| name).collect();
     names.reverse();
     names
 }

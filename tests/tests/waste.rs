@@ -102,6 +102,16 @@ fn advice_names_the_fix_and_what_the_trace_cannot_prove() {
     assert!(text.contains("`#pragma omp target data map(to: a)`") && text.contains("Check first"), "{text}");
     assert_eq!(case.text().matches("Map it once").count(), 1);
 
+    let report = case.trace(&[&program, "many"]);
+    for (variable, named, others) in [("c", "a, b, c, d, e, f", 2), ("h", "g, h", 6)] {
+        let found = row(&report, "findings", json!({"kind": "duplicate_transfer", "variable": variable}));
+        let text = found["advice"].as_str().unwrap();
+        assert!(
+            text.contains(&format!("map(to: {named})")) && text.contains(&format!("{others} more variables")),
+            "{text}"
+        );
+    }
+
     let text = advice(&case.trace(&[&program, "evicted"]), "round_trip");
     assert!(text.contains("map(tofrom: a)") && !text.contains("Check first"), "{text}");
     let text = advice(&case.trace(&[&program, "elsewhere"]), "round_trip");

@@ -3,7 +3,7 @@
 use super::sweep::{Activity, Interval, Sweep};
 use super::tally::Sum;
 use crate::Error;
-use crate::phases::path;
+use crate::phases::{outwards, path};
 use crate::process::{Process, Visitor};
 use crate::report::phases::{CallPath, NamedRange};
 use crate::report::{Amount, Report};
@@ -99,13 +99,13 @@ impl Summary {
         }
         let mut counting = Counting { sieve, ranges: FxHashMap::default(), paths: FxHashMap::default() };
         process.scan(sieve, &mut counting, &mut |_| {})?;
+        let mut rows = FxHashMap::<RangeId, Row>::default();
         for (range, (openings, work)) in counting.ranges {
-            let path: Vec<_> = path(catalog, range).into_iter().map(str::to_owned).collect();
-            for depth in 1..=path.len() {
-                let row = summary.ranges.entry(path[..depth].to_vec()).or_default();
-                row.0 += if depth == path.len() { openings } else { Sum::default() };
-                row.1 += work;
-            }
+            outwards(catalog, range).for_each(|(around, _)| rows.entry(around).or_default().1 += work);
+            rows.entry(range).and_modify(|row| row.0 += openings);
+        }
+        for (range, row) in rows {
+            summary.add_range(path(catalog, range).into_iter().map(str::to_owned).collect(), row);
         }
         for ((kernel, site), launches) in counting.paths {
             let (symbol, path) = (catalog.name(kernel), symbols.path(catalog, site, catalog.name(kernel)));
@@ -116,12 +116,14 @@ impl Summary {
         Ok(summary)
     }
 
+    fn add_range(&mut self, path: Vec<String>, (openings, work): Row) {
+        let row = self.ranges.entry(path).or_default();
+        row.0 += openings;
+        row.1 += work;
+    }
+
     pub fn merge(&mut self, other: Self) {
-        for (path, (openings, work)) in other.ranges {
-            let row = self.ranges.entry(path).or_default();
-            row.0 += openings;
-            row.1 += work;
-        }
+        other.ranges.into_iter().for_each(|(path, row)| self.add_range(path, row));
         other.paths.into_iter().for_each(|(key, launches)| *self.paths.entry(key).or_default() += launches);
         self.paused = self.paused.into_iter().chain(other.paused).reduce(|a, b| a + b);
     }
@@ -131,11 +133,11 @@ impl Summary {
         let amount = |sum: Sum, blinding| {
             Amount::new(sum.count > 0 || unseen < blinding, sum.count, sum.bytes, sum.total_time())
         };
-        let range = |(path, (openings, work)): (&Vec<String>, &Row)| {
+        let range = |(path, (openings, work)): (Vec<String>, Row)| {
             let kernels = amount(work.kernels, Unseen::KernelsAndTransfers);
             NamedRange {
                 name: path.last().cloned().unwrap_or_default(),
-                path: path.clone(),
+                path,
                 count: openings.count,
                 wall_ns: (openings.count > 0).then_some(openings.time),
                 kernels: kernels.count,
@@ -144,14 +146,7 @@ impl Summary {
                 mpi_ns: work.mpi,
             }
         };
-        // Each after the one around it, and the longest of those first.
-        let length = |(openings, work): &Row| openings.time.max(work.kernels.time + work.transfers.time);
-        report.ranges = self.ranges.iter().map(range).collect();
-        report.ranges.sort_by_cached_key(|range| {
-            let around =
-                (1..=range.path.len()).filter_map(|depth| self.ranges.get_key_value(&range.path[..depth]));
-            around.map(|(path, row)| (Reverse(length(row)), path.last())).collect::<Vec<_>>()
-        });
+        report.ranges = in_order(self.ranges).map(range).collect();
 
         let call_path = |((symbol, frames), launches): ((String, Vec<Place>), Sum)| {
             let is_own = |place: &&Place| {
@@ -171,4 +166,17 @@ impl Summary {
         report.call_paths = self.paths.into_iter().map(call_path).collect();
         report.call_paths.sort_by_key(|path| Reverse((path.total_ns, path.count)));
     }
+}
+
+/// Each after the one around it, and the longest of those first.
+fn in_order(ranges: BTreeMap<Vec<String>, Row>) -> impl Iterator<Item = (Vec<String>, Row)> {
+    let mut around = Vec::new();
+    let with_key = |(by_name, (path, row @ (openings, work))): (usize, (Vec<String>, Row))| {
+        around.truncate(path.len().saturating_sub(1));
+        around.push((Reverse(openings.time.max(work.kernels.time + work.transfers.time)), by_name));
+        (around.clone(), (path, row))
+    };
+    let mut ranges: Vec<_> = ranges.into_iter().enumerate().map(with_key).collect();
+    ranges.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+    ranges.into_iter().map(|(_, range)| range)
 }

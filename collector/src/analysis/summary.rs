@@ -100,6 +100,9 @@ impl Summary {
     }
 
     pub fn merge(&mut self, other: Self) {
+        if self.processes.is_empty() && self.warnings.is_empty() {
+            return *self = other;
+        }
         self.processes.extend(other.processes);
         self.devices.extend(other.devices);
         self.events += other.events;

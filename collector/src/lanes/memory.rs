@@ -38,10 +38,11 @@ pub fn memory_map(
     let mut maps = Maps { origin, from: selection.from.unwrap_or_default(), all: Vec::new() };
     let (own, findings) = analyse_with(run, selection, &mut maps, progress)?;
     // A run that is still going on may have ranked its findings anew.
-    let key = |finding: &Finding| (finding.kind, finding.variable.clone(), finding.place.clone());
-    let numbers: FxHashMap<_, _> = report.findings.iter().map(key).zip(0..).collect();
-    let renumbered: Vec<_> = own.findings.iter().map(|finding| numbers.get(&key(finding)).copied()).collect();
+    let numbers: FxHashMap<_, _> = report.findings.iter().map(Finding::identity).zip(0..).collect();
+    let renumbered: Vec<_> =
+        own.findings.iter().map(|finding| numbers.get(&finding.identity()).copied()).collect();
     let findings: Vec<_> = findings.into_iter().map(|finding| renumbered[finding?]).collect();
+    drop(own);
 
     let (mut boards, mut symbols) = (Vec::new(), Symbols::default());
     for map in maps.all.into_iter().filter(|map| !map.variables.is_empty()) {

@@ -304,3 +304,10 @@ pub struct Finding {
     /// The directive or statement at the place.
     pub source_line: Option<String>,
 }
+
+impl Finding {
+    /// What no other finding of its report has.
+    pub(crate) fn identity(&self) -> (&'static str, &Option<String>, &Place) {
+        (self.kind, &self.variable, &self.place)
+    }
+}

@@ -243,6 +243,14 @@ static void devices(void) {
   }
 }
 
+static void many(void) {
+  static double c[N], d[N], e[N], f[N], g[N], h[N];
+  for (int step = 0; step < STEPS; step++) {
+#pragma omp target map(to: a, b, c, d, e, f, g, h) map(tofrom: total)
+    total += a[step] + b[step] + c[step] + d[step] + e[step] + f[step] + g[step] + h[step];
+  }
+}
+
 static void killed(void) {
 #pragma omp target enter data map(to: a)
   abort();
@@ -253,6 +261,6 @@ int main(int argc, char **argv) {
 #define CASE(name) if (!strcmp(argv[1], #name)) name();
   CASE(duplicate) CASE(update) CASE(refetch) CASE(returned) CASE(evicted) CASE(threads) CASE(unused) CASE(late) CASE(leak)
   CASE(routines) CASE(large) CASE(zeros) CASE(results) CASE(reset) CASE(checkpoint) CASE(sometimes) CASE(sections)
-  CASE(at_times) CASE(elsewhere) CASE(histogram) CASE(pointers) CASE(devices) CASE(killed)
+  CASE(at_times) CASE(elsewhere) CASE(histogram) CASE(pointers) CASE(devices) CASE(many) CASE(killed)
   printf("%.0f %.0f\n", total, a[2]);
 }

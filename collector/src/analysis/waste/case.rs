@@ -77,6 +77,10 @@ impl Case {
         self.verdicts.iter().max_by_key(|(_, count)| **count).map_or(Verdict::Tiny, |(verdict, _)| *verdict)
     }
 
+    pub fn kind(&self) -> &'static str {
+        self.verdict().kind()
+    }
+
     pub fn summary(&self) -> String {
         let (sum, times) = (self.sum, figures(self.sum));
         let each = bytes(Bytes(sum.bytes.0 / sum.count.max(1)));

@@ -2,10 +2,11 @@
 
 use super::case::{Case, Means};
 use super::ledger::Verdict;
+use crate::report::units::counted;
 use crate::symbols::Place;
 use offscope_trace::event::MapType;
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The most variables that one piece of advice names.
 const NAMED_TOGETHER: usize = 6;
@@ -19,13 +20,16 @@ pub struct Regions<'a> {
     by_place: FxHashMap<&'a Place, Variables<'a>>,
     /// For each variable, the construct that has the most others beside it.
     widest: FxHashMap<&'a Option<String>, &'a Place>,
+    /// Those of each construct that has too many to name together, by their devices and in order.
+    crowds: FxHashMap<(&'a Place, &'a BTreeSet<u16>), Vec<&'a Case>>,
     /// Those that a kernel may write unseen.
     in_doubt: FxHashSet<&'a Option<String>>,
 }
 
 impl<'a> Regions<'a> {
-    pub fn new(cases: &[&'a Case]) -> Self {
-        let (mut regions, cases) = (Self::default(), cases.iter().filter(|case| case.could_be_hoisted()));
+    pub fn new(cases: impl Iterator<Item = &'a Case>) -> Self {
+        let cases: Vec<_> = cases.filter(|case| case.could_be_hoisted()).collect();
+        let (mut regions, cases) = (Self::default(), cases.iter().copied());
         let recopied =
             cases.clone().filter(|case| matches!(case.verdict(), Verdict::Remapped | Verdict::Evicted));
         let variables: FxHashSet<_> = recopied.map(|case| &case.variable).collect();
@@ -37,6 +41,11 @@ impl<'a> Regions<'a> {
                 regions.by_place.entry(&case.place).or_default().entry(&case.variable).or_insert(case);
                 regions.in_doubt.extend(case.is_in_doubt.then_some(&case.variable));
             }
+        }
+        for case in
+            regions.by_place.values().filter(|all| all.len() > NAMED_TOGETHER).flat_map(BTreeMap::values)
+        {
+            regions.crowds.entry((&case.place, &case.devices)).or_default().push(case);
         }
         let mut places: Vec<_> =
             regions.by_place.iter().filter(|(_, all)| all.len() <= NAMED_TOGETHER).collect();
@@ -51,19 +60,26 @@ impl<'a> Regions<'a> {
     pub fn advice(&self, case: &Case) -> Option<String> {
         let own = self.by_place.get(&case.place).filter(|_| case.could_be_hoisted())?;
         let alone = own.get(&case.variable)?;
+        if let Some(crowd) = self.crowds.get(&(&case.place, &alone.devices)) {
+            let position = crowd.partition_point(|other| other.variable < case.variable);
+            let named = crowd.chunks(NAMED_TOGETHER).nth(position / NAMED_TOGETHER)?;
+            return Some(match (crowd.len() - named.len()) as u64 {
+                0 => self.map_once(named),
+                others => format!(
+                    "{} The same region can hold {} of this construct.",
+                    self.map_once(named),
+                    counted(others, "more variable")
+                ),
+            });
+        }
         // A construct that has no other variables than a wider one is likely in the same loop.
         let wider = self.widest.get(&case.variable).map(|place| &self.by_place[place]);
         let all = wider.filter(|all| {
             own.keys().all(|variable| all.get(variable).is_some_and(|other| other.devices == case.devices))
         });
-        let all: Vec<_> = all
-            .unwrap_or(own)
-            .values()
-            .copied()
-            .filter(|other| other.devices == alone.devices)
-            .take(NAMED_TOGETHER + 1)
-            .collect();
-        Some(self.map_once(if all.len() <= NAMED_TOGETHER { &all } else { std::slice::from_ref(alone) }))
+        let all: Vec<_> =
+            all.unwrap_or(own).values().copied().filter(|other| other.devices == alone.devices).collect();
+        Some(self.map_once(&all))
     }
 
     fn map_once(&self, all: &[&Case]) -> String {

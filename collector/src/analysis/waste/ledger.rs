@@ -68,7 +68,7 @@ impl Verdict {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Operations {
     Uploads,
     Downloads,

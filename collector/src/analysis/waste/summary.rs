@@ -22,19 +22,37 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 
-/// The kind, the variable and the place.
-type Key = (String, Option<String>, Place);
+/// A variable at a place.
+type Key = (Option<String>, Place);
+
+/// What is known of a clause or call.
+#[derive(Default, Serialize, Deserialize)]
+struct Record {
+    /// One for each kind of finding.
+    cases: Vec<Case>,
+    /// By [`Operations`], needless or not.
+    executions: [u64; 3],
+}
+
+impl Record {
+    fn add(&mut self, case: Case) {
+        match self.cases.iter_mut().find(|known| known.kind() == case.kind()) {
+            Some(known) => known.merge(case),
+            None => {
+                self.cases.reserve_exact(1);
+                self.cases.push(case)
+            }
+        }
+    }
+}
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Summary {
-    cases: BTreeMap<Key, Case>,
-    /// For each charge that an observer was told of, its case unless it is void.
+    records: FxHashMap<Key, Record>,
+    /// For each charge that an observer was told of, the kind and key of its case unless it is void.
     #[serde(skip)]
-    pub charges: Vec<Option<Key>>,
-    /// The operations of each clause and call, needless or not.
-    executions: BTreeMap<(Operations, Option<String>, Place), u64>,
+    pub charges: Vec<Option<(&'static str, Key)>>,
     memory: BTreeMap<(u16, Option<String>, Option<Place>), report::Memory>,
     uncompared: u64,
     has_forgotten: bool,
@@ -148,9 +166,9 @@ impl Summary {
                 habits: account.usage.habits(device, name, site).unwrap_or(unknown),
                 least_cost: Nanos((shown.end - shown.start).0 / 100),
             };
-            let key = (verdict.kind().to_owned(), case.variable.clone(), case.place.clone());
-            summary.charges.extend(account.is_observed.then(|| Some(key.clone())));
-            summary.add_case(key, case);
+            let key = (case.variable.clone(), case.place.clone());
+            summary.charges.extend(account.is_observed.then(|| Some((verdict.kind(), key.clone()))));
+            summary.records.entry(key).or_default().add(case);
         }
 
         let copies = tally.transfers.iter().filter_map(|(key, copies)| {
@@ -164,10 +182,8 @@ impl Summary {
         let allocations =
             tally.allocated.iter().map(|(clause, count)| (Operations::Allocations, *clause, *count));
         for (operations, (site, name), count) in copies.chain(allocations) {
-            *summary
-                .executions
-                .entry((operations, naming.variable(name), naming.place(site)))
-                .or_default() += count;
+            let record = summary.records.entry((naming.variable(name), naming.place(site))).or_default();
+            record.executions[operations as usize] += count;
         }
 
         for row in account.usage.rows.iter().filter(|row| row.level.peak > Bytes(0)) {
@@ -191,22 +207,15 @@ impl Summary {
     }
 
     pub fn merge(&mut self, other: Self) {
-        other.cases.into_iter().for_each(|(key, case)| self.add_case(key, case));
-        other
-            .executions
-            .into_iter()
-            .for_each(|(key, count)| *self.executions.entry(key).or_default() += count);
+        for (key, record) in other.records {
+            let known = self.records.entry(key).or_default();
+            record.cases.into_iter().for_each(|case| known.add(case));
+            known.executions.iter_mut().zip(record.executions).for_each(|(all, more)| *all += more);
+        }
         other.memory.into_values().for_each(|row| self.add_memory(row));
         self.charges.extend(other.charges);
         self.uncompared += other.uncompared;
         self.has_forgotten |= other.has_forgotten;
-    }
-
-    fn add_case(&mut self, key: Key, case: Case) {
-        match self.cases.entry(key) {
-            Entry::Occupied(known) => known.into_mut().merge(case),
-            Entry::Vacant(new) => _ = new.insert(case),
-        }
     }
 
     fn add_memory(&mut self, row: report::Memory) {
@@ -227,31 +236,37 @@ impl Summary {
             !matches!(case.verdict(), Verdict::Piecemeal | Verdict::Tiny)
                 || case.sum.time >= case.least_cost.min(LEAST_COST)
         };
-        let cases: Vec<_> = self.cases.values().filter(is_worth_it).collect();
-        let regions = Regions::new(&cases);
+        let records = std::mem::take(&mut self.records);
+        let mut records = Vec::from_iter(&records);
+        records.sort_unstable_by_key(|(key, _)| *key);
+        let cases = records
+            .iter()
+            .flat_map(|(_, record)| record.cases.iter().filter(is_worth_it).map(move |case| (case, *record)));
+        let mut cases: Vec<_> = cases.collect();
+        cases.sort_by_cached_key(|(case, _)| case.kind());
+        let regions = Regions::new(cases.iter().map(|(case, _)| *case));
         // A clause may be needed in what is filtered out or lost.
         let knows_all = sees_all && !report.filtered;
-        let executions = |case: &Case| {
-            let key = (case.verdict().operations()?, case.variable.clone(), case.place.clone());
-            self.executions.get(&key).copied().filter(|_| knows_all)
+        let executions = |case: &Case, record: &Record| {
+            Some(record.executions[case.verdict().operations()? as usize]).filter(|all| knows_all && *all > 0)
         };
-        report.findings.extend(cases.iter().map(|case| Finding {
-            kind: case.verdict().kind(),
+        report.findings.extend(cases.iter().map(|(case, record)| Finding {
+            kind: case.kind(),
             variable: case.variable.clone(),
             place: case.place.clone(),
             count: case.sum.count,
             bytes: Some(case.sum.bytes).filter(|_| case.verdict() != Verdict::Tiny),
             cost_ns: case.sum.total_time(),
             summary: case.summary(),
-            advice: regions.advice(case).unwrap_or_else(|| case.advice(executions(case))),
+            advice: regions.advice(case).unwrap_or_else(|| case.advice(executions(case, record))),
             source_line: None,
         }));
 
         let costs = || {
             cases
                 .iter()
-                .filter(|case| case.verdict() != Verdict::Unreleased)
-                .map(|case| case.sum.total_time())
+                .filter(|(case, _)| case.verdict() != Verdict::Unreleased)
+                .map(|(case, _)| case.sum.total_time())
         };
         let is_known = sees_all && self.uncompared == 0 && costs().all(|cost| cost.is_some());
         report.avoidable_ns = Some(costs().flatten().sum()).filter(|sum: &Nanos| is_known || sum.0 > 0);
@@ -271,9 +286,8 @@ impl Summary {
         if self.charges.is_empty() {
             return Vec::new();
         }
-        let key =
-            |finding: &Finding| (finding.kind.to_owned(), finding.variable.clone(), finding.place.clone());
-        let places: FxHashMap<_, _> = findings.iter().map(key).zip(0..).collect();
-        self.charges.into_iter().map(|key| places.get(&key?).copied()).collect()
+        let places: FxHashMap<_, _> = findings.iter().map(Finding::identity).zip(0..).collect();
+        let place = |(kind, (variable, place)): &(_, Key)| places.get(&(*kind, variable, place)).copied();
+        self.charges.iter().map(|charge| place(charge.as_ref()?)).collect()
     }
 }
