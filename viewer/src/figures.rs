@@ -6,7 +6,7 @@ use offscope_collector::lanes::Class;
 use offscope_collector::report::{Report, Transfer, units};
 use offscope_collector::symbols::Place;
 use offscope_trace::units::{Bytes, Nanos};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub struct Figures {
@@ -16,8 +16,17 @@ pub struct Figures {
     pub transfers: Arc<Sheet>,
     pub atomics: Arc<Sheet>,
     pub reductions: Arc<Sheet>,
-    /// By file and line.
-    pub costs: BTreeMap<String, BTreeMap<u32, Cost>>,
+    /// By name, those that have a cost or a finding.
+    pub files: BTreeMap<String, File>,
+}
+
+/// The figures of one source file, by line.
+#[derive(Default)]
+pub struct File {
+    pub costs: BTreeMap<u32, Cost>,
+    /// The greatest time, and its line.
+    pub costliest: Option<(Nanos, u32)>,
+    pub findings: BTreeSet<u32>,
 }
 
 /// What one line of source launched and moved.
@@ -38,10 +47,10 @@ impl Cost {
 
 impl Figures {
     pub fn of(report: Report) -> Self {
-        let mut costs = BTreeMap::<String, BTreeMap<u32, Cost>>::new();
+        let mut files = BTreeMap::<String, File>::new();
         let mut add = |place: &Place, class, time: Option<Nanos>, launches, bytes| {
             let Some((file, line)) = place.file.clone().zip(place.line) else { return };
-            let cost = costs.entry(file).or_default().entry(line).or_default();
+            let cost = files.entry(file).or_default().costs.entry(line).or_default();
             (cost.launches, cost.bytes) = (cost.launches + launches, cost.bytes + bytes);
             match time {
                 Some(time) => *cost.times.entry(class).or_default() += time,
@@ -59,9 +68,17 @@ impl Figures {
         for transfer in &report.transfers {
             add(&transfer.place, class_of(transfer), transfer.total_ns, 0, transfer.bytes);
         }
+        for Place { file, line, .. } in report.findings.iter().map(|finding| &finding.place) {
+            if let Some((file, line)) = file.clone().zip(*line) {
+                files.entry(file).or_default().findings.insert(line);
+            }
+        }
+        for file in files.values_mut() {
+            file.costliest = file.costs.iter().map(|(line, cost)| (cost.time(), *line)).max();
+        }
         let [kernels, transfers, atomics, reductions] =
             [kernels, transfers, atomics::sheet, reductions::sheet].map(|sheet| Arc::new(sheet(&report)));
-        Self { report, kernels, transfers, atomics, reductions, costs }
+        Self { report, kernels, transfers, atomics, reductions, files }
     }
 }
 

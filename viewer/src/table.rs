@@ -71,6 +71,10 @@ struct Sorted {
 }
 
 impl Table {
+    pub fn for_another_reading(&self) -> Self {
+        Self { sorting: self.sorting, sorted: None }
+    }
+
     /// Returns the row that was clicked.
     pub fn show(
         &mut self,

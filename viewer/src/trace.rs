@@ -98,7 +98,7 @@ impl Trace {
         self.camera.set_whole(&self.index.time);
         self.focus = Focus { pick: None, subject: None, ..std::mem::take(&mut earlier.focus) };
         self.timelines = std::mem::take(&mut earlier.timelines).map(Timeline::for_another_reading);
-        (self.chart, self.panels.tab) = (earlier.chart, earlier.panels.tab);
+        (self.chart, self.panels) = (earlier.chart, earlier.panels.for_another_reading());
         self.search = std::mem::take(&mut earlier.search);
         self.search_for_text();
     }

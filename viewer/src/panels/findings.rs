@@ -62,8 +62,10 @@ pub fn show(ui: &mut Ui, trace: &mut Trace) {
             wrapped(ui, RichText::new(text).weak());
         }
         let list = &trace.panels.findings;
-        let (listed, open) = (((list.further_pages + 1) * PAGE).max(list.open + 1), list.open);
-        for (number, finding) in report.findings.iter().enumerate().take(listed) {
+        let (listed, open) = ((list.further_pages + 1) * PAGE, list.open);
+        // One that was reached from its slices stands last, however far down it belongs.
+        let beyond = report.findings.get(open).filter(|_| open >= listed).map(|finding| (open, finding));
+        for (number, finding) in report.findings.iter().enumerate().take(listed).chain(beyond) {
             let response = card(ui, finding, number == open, selected == Some(number));
             if has_moved && number == open {
                 response.scroll_to_me(None);
@@ -71,7 +73,7 @@ pub fn show(ui: &mut Ui, trace: &mut Trace) {
             response.clicked().then(|| trace.show_finding(number));
         }
         if report.findings.len() > listed && ui.button("Show more").clicked() {
-            trace.panels.findings.further_pages = listed / PAGE;
+            trace.panels.findings.further_pages += 1;
         }
     });
 }

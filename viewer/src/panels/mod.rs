@@ -43,6 +43,7 @@ pub struct Panels {
     atomics: Table,
     reductions: Table,
     totals: Table,
+    selected_row: Option<rows::Selected>,
     range_totals: Latest<(Chart, Range<Nanos>), range::Totals>,
     histograms: histogram::Histograms,
     /// The line that the source was last scrolled to, and under which tab.
@@ -51,6 +52,14 @@ pub struct Panels {
 }
 
 impl Panels {
+    /// Keeps the tab, and the order of each table.
+    pub fn for_another_reading(&self) -> Self {
+        let [kernels, transfers, atomics, reductions, totals] =
+            [&self.kernels, &self.transfers, &self.atomics, &self.reductions, &self.totals]
+                .map(Table::for_another_reading);
+        Self { tab: self.tab, kernels, transfers, atomics, reductions, totals, ..Self::default() }
+    }
+
     /// The tables already show a slice, as their selected row, and a range, as their figures.
     pub fn show_selection(&mut self) {
         if !matches!(self.tab, Tab::Kernels | Tab::Transfers) {

@@ -3,7 +3,8 @@
 use super::details::fact_of;
 use super::histogram;
 use crate::figures::{class_of, way_of};
-use crate::focus::{Chart, Topic};
+use crate::focus::{Chart, Pick, Topic};
+use crate::table::Sheet;
 use crate::trace::Trace;
 use crate::widgets::{beside, caption, facts, scrolling, spaced, wrapped};
 use egui::{RichText, Ui};
@@ -14,13 +15,22 @@ use offscope_collector::report::{Kernel, percent};
 use offscope_trace::counters::TASK_CLOCK;
 use offscope_trace::text::printable;
 use offscope_trace::units::{Bytes, Nanos};
+use std::sync::Arc;
 
 const SIDE: f32 = 0.34;
+
+/// The row that was found for a selection. There may be too many to go through in each frame.
+pub struct Selected {
+    sheet: Arc<Sheet>,
+    pick: Option<Pick>,
+    topic: Option<Topic>,
+    row: Option<usize>,
+}
 
 pub fn kernels(ui: &mut Ui, trace: &mut Trace) {
     let Some(figures) = trace.figures(ui) else { return };
     let rows = &figures.report.kernels;
-    let selected = selected(trace, rows, Topic::kernel, Label::is_of_kernel);
+    let selected = selected(trace, &figures.kernels, rows, Topic::kernel, Label::is_of_kernel);
     if rows.is_empty() {
         ui.weak("No kernel was seen.");
         return;
@@ -46,7 +56,7 @@ pub fn kernels(ui: &mut Ui, trace: &mut Trace) {
 pub fn transfers(ui: &mut Ui, trace: &mut Trace) {
     let Some(figures) = trace.figures(ui) else { return };
     let rows = &figures.report.transfers;
-    let selected = selected(trace, rows, Topic::transfer, Label::is_of_transfer);
+    let selected = selected(trace, &figures.transfers, rows, Topic::transfer, Label::is_of_transfer);
     if rows.is_empty() {
         ui.weak("No transfer was seen.");
         return;
@@ -78,16 +88,26 @@ pub fn transfers(ui: &mut Ui, trace: &mut Trace) {
 
 /// The row of the picked slice, or else the row that is the subject.
 fn selected<R>(
-    trace: &Trace,
+    trace: &mut Trace,
+    sheet: &Arc<Sheet>,
     rows: &[R],
     topic: fn(&R) -> Topic,
     holds: fn(&Label, &R) -> bool,
 ) -> Option<usize> {
     let pick = trace.focus.pick.and_then(|pick| trace.on_chart(pick, Chart::Timeline));
-    let of_pick =
-        pick.and_then(|pick| rows.iter().position(|row| holds(trace.index.board.label(pick.slice), row)));
-    of_pick
-        .or_else(|| trace.focus.topic().and_then(|wanted| rows.iter().position(|row| topic(row) == *wanted)))
+    let wanted = trace.focus.topic();
+    let known = &mut trace.panels.selected_row;
+    known.take_if(|known| {
+        !Arc::ptr_eq(&known.sheet, sheet) || (known.pick, known.topic.as_ref()) != (pick, wanted)
+    });
+    let find = || {
+        let label = pick.map(|pick| trace.index.board.label(pick.slice));
+        let of_pick = label.and_then(|label| rows.iter().position(|row| holds(label, row)));
+        let row =
+            of_pick.or_else(|| wanted.and_then(|wanted| rows.iter().position(|row| topic(row) == *wanted)));
+        Selected { sheet: sheet.clone(), pick, topic: wanted.cloned(), row }
+    };
+    known.get_or_insert_with(find).row
 }
 
 fn side<R>(ui: &mut Ui, row: Option<&R>, contents: impl FnOnce(&mut Ui, &R)) {

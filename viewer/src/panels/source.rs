@@ -1,6 +1,6 @@
 //! A source file, with what each line cost.
 
-use crate::figures::{Cost, Figures};
+use crate::figures::{Cost, Figures, File};
 use crate::focus::Topic;
 use crate::palette::{Palette, name_of};
 use crate::trace::Trace;
@@ -12,8 +12,6 @@ use offscope_collector::report::units::{bytes, count, duration};
 use offscope_collector::symbols::{Place, base_name};
 use offscope_trace::text::printable;
 use offscope_trace::units::Nanos;
-use std::cmp::max_by_key;
-use std::collections::BTreeMap;
 
 const LINE_HEIGHT: f32 = 18.0;
 const BAR_WIDTH: f32 = 64.0;
@@ -30,18 +28,11 @@ pub fn show(ui: &mut Ui, trace: &mut Trace) {
     let index = trace.index.clone();
     let text = index.sources.get(&file);
     // A directive names its file as the compiler's command did, and debug information by its whole path.
-    let is_this = |name: &String| {
-        *name == file
-            || base_name(name) == base_name(&file) && text.is_some() && index.sources.get(name) == text
+    let is_alias = |name: &&String| {
+        **name != file && base_name(name) == base_name(&file) && index.sources.get(*name) == text
     };
-    let mut costs = BTreeMap::<u32, &Cost>::new();
-    for (number, cost) in figures.costs.iter().filter(|(name, _)| is_this(name)).flat_map(|(_, costs)| costs)
-    {
-        costs
-            .entry(*number)
-            .and_modify(|other| *other = max_by_key(*other, cost, |cost| cost.time()))
-            .or_insert(cost);
-    }
+    let spellings: Vec<_> = index.sources.keys().filter(is_alias).chain([&file]).collect();
+    let own = files_named(&figures, &spellings);
     choose_file(ui, trace, &figures, &file);
     if text.is_none() {
         wrapped(
@@ -52,7 +43,9 @@ pub fn show(ui: &mut Ui, trace: &mut Trace) {
             .weak(),
         );
     }
-    let numbers: Vec<u32> = text.map_or(costs.keys().copied().collect(), |_| Vec::new());
+    // A file that is not at hand has one name.
+    let numbers: Vec<u32> =
+        own.iter().filter(|_| text.is_none()).flat_map(|file| file.costs.keys().copied()).collect();
     let rows = text.map_or(numbers.len(), |lines| lines.len());
     let number_of = |row: usize| numbers.get(row).copied().unwrap_or(row as u32 + 1);
 
@@ -67,54 +60,52 @@ pub fn show(ui: &mut Ui, trace: &mut Trace) {
         let rows_above = (ui.available_height() / LINE_HEIGHT / 3.0).floor();
         area = area.vertical_scroll_offset(((row as f32 - rows_above) * LINE_HEIGHT).max(0.0));
     }
-    let most = costs.values().map(|cost| cost.time()).max().unwrap_or_default();
+    let most = own.iter().filter_map(|file| file.costliest).max().unwrap_or_default().0;
     let analysis = trace.analysis.result();
-    let findings = analysis.iter().flat_map(|analysis| &analysis.report.findings);
-    let with_findings: Vec<_> = findings
-        .filter(|finding| finding.place.file.as_ref().is_some_and(is_this))
-        .map(|finding| finding.place.line)
-        .collect();
+    let in_whole_run = analysis.as_ref().map_or(Vec::new(), |analysis| files_named(analysis, &spellings));
     area.show_rows(ui, LINE_HEIGHT, rows, |ui, shown| {
         for number in shown.map(number_of) {
             let code = text.map_or("", |lines| &lines[number as usize - 1]);
             let row = Row {
                 number,
-                cost: costs.get(&number).copied(),
+                cost: own.iter().filter_map(|file| file.costs.get(&number)).max_by_key(|cost| cost.time()),
                 most,
                 is_current: number == line,
-                has_finding: with_findings.contains(&Some(number)),
+                has_finding: in_whole_run.iter().any(|file| file.findings.contains(&number)),
             };
             if row.show(ui, coloured(ui, code, &file)) {
                 trace.focus.line = Some((file.clone(), number));
                 trace.panels.scrolled_to = Some((trace.panels.tab, file.clone(), number));
-                let is_here =
-                    |place: &Place| place.line == Some(number) && place.file.as_ref().is_some_and(is_this);
+                let is_here = |place: &Place| {
+                    place.line == Some(number)
+                        && place.file.as_ref().is_some_and(|name| spellings.contains(&name))
+                };
                 trace.set_subject(Topic::Line(file.clone(), number), |_, label| is_here(label.place()));
             }
         }
     });
 }
 
+fn files_named<'a>(figures: &'a Figures, names: &[&String]) -> Vec<&'a File> {
+    names.iter().filter_map(|name| figures.files.get(*name)).collect()
+}
+
 /// That of the first finding, or else the costliest.
 fn first_line(figures: &Figures) -> Option<(String, u32)> {
     let of_finding =
         figures.report.findings.iter().find_map(|finding| finding.place.file.clone().zip(finding.place.line));
-    let lines = figures
-        .costs
-        .iter()
-        .flat_map(|(file, lines)| lines.iter().map(move |(line, cost)| (cost.time(), file, *line)));
-    of_finding.or_else(|| lines.max().map(|(_, file, line)| (file.clone(), line)))
+    let costliest = figures.files.iter().filter_map(|(name, file)| Some((file.costliest?, name)));
+    of_finding.or_else(|| costliest.max().map(|((_, line), name)| (name.clone(), line)))
 }
 
 fn choose_file(ui: &mut Ui, trace: &mut Trace, figures: &Figures, file: &str) {
     ui.horizontal(|ui| {
         egui::ComboBox::from_id_salt("file").selected_text(printable(base_name(file))).show_ui(ui, |ui| {
-            for (other, lines) in &figures.costs {
+            for (other, line) in
+                figures.files.iter().filter_map(|(name, file)| Some((name, file.costliest?.1)))
+            {
                 if ui.selectable_label(other == file, printable(other)).clicked() {
-                    trace.focus.line = lines
-                        .iter()
-                        .max_by_key(|(_, cost)| cost.time())
-                        .map(|(line, _)| (other.clone(), *line));
+                    trace.focus.line = Some((other.clone(), line));
                 }
             }
         });

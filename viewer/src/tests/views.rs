@@ -37,6 +37,8 @@ fn kernels_sort_and_show_their_durations() {
         screen.click(column);
         assert_eq!(is_first(&screen), expected, "{column}");
     }
+    screen.press(&[egui::Key::F5]);
+    assert!(!is_first(&screen), "the order outlasts a reload");
 
     screen.click("smooth");
     screen.assert_shows("4 slices");
