@@ -16,13 +16,15 @@ thread_local! {
 /// Such as `buffer@solver.c:12`. Those that one line has made are numbered in order: `buffer@solver.c:12#2`.
 pub fn names(catalog: &Catalog, mut buffers: Vec<(NameId, SiteId)>) -> Vec<(NameId, String)> {
     buffers.sort_unstable();
-    let mut by_place = FxHashMap::<_, Vec<_>>::default();
+    let (mut places, mut by_place) = (FxHashMap::default(), FxHashMap::<_, Vec<_>>::default());
     for (name, site) in buffers {
-        let place = match SYMBOLS.with_borrow_mut(|symbols| symbols.place(catalog, site, None)) {
-            Place { line: None, address: Some(address), .. } => address,
-            place => place.to_string(),
-        };
-        by_place.entry(place).or_default().push(name);
+        let place = places.entry(site).or_insert_with(|| {
+            match SYMBOLS.with_borrow_mut(|symbols| symbols.place(catalog, site, None)) {
+                Place { line: None, address: Some(address), .. } => address,
+                place => place.to_string(),
+            }
+        });
+        by_place.entry(place.clone()).or_default().push(name);
     }
     let mut names = Vec::new();
     for (place, all) in by_place {

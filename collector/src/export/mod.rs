@@ -9,6 +9,7 @@ pub mod compiled;
 pub(crate) mod destination;
 mod gauge;
 pub(crate) mod inside;
+pub(crate) mod levels;
 mod packets;
 mod perfetto;
 mod proto;

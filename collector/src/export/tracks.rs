@@ -1,5 +1,6 @@
 //! A process's tracks, declared when first used.
 
+use super::levels::Levels;
 use super::packets::{Packets, Track};
 use super::proto::{self, CounterDescriptor, ProcessDescriptor, ThreadDescriptor, TrackDescriptor};
 use super::rows::Row;
@@ -35,8 +36,10 @@ impl Ids {
 /// A row's tracks. Slices that overlap without nesting go on siblings, which Perfetto draws as one.
 struct Siblings {
     descriptor: TrackDescriptor,
-    /// Each with the ends of the slices open on it, outermost first.
+    /// Each of a thread's with the ends of the slices open on it, outermost first.
     tracks: Vec<(Track, Vec<Nanos>)>,
+    /// For any other row, whose slices never nest.
+    levels: Levels,
 }
 
 pub struct Tracks<'a> {
@@ -66,9 +69,16 @@ impl<'a> Tracks<'a> {
                 self.declare(row, packets);
                 continue;
             };
+            if !matches!(row, Row::Thread(_)) {
+                let level = siblings.levels.place(&(start..end));
+                if level == siblings.tracks.len() {
+                    siblings.add(self.ids, packets);
+                }
+                return siblings.tracks[level].0;
+            }
             for (track, open) in &mut siblings.tracks {
                 while open.pop_if(|until| *until <= start).is_some() {}
-                if open.last().is_none_or(|until| matches!(row, Row::Thread(_)) && end <= *until) {
+                if open.last().is_none_or(|until| end <= *until) {
                     open.push(end);
                     return *track;
                 }
@@ -79,7 +89,11 @@ impl<'a> Tracks<'a> {
 
     #[cold]
     fn declare(&mut self, row: Row, packets: &mut Packets) {
-        let mut siblings = Siblings { descriptor: self.describe(row, packets), tracks: Vec::new() };
+        let mut siblings = Siblings {
+            descriptor: self.describe(row, packets),
+            tracks: Vec::new(),
+            levels: Levels::default(),
+        };
         siblings.add(self.ids, packets);
         self.rows.insert(row, siblings);
     }

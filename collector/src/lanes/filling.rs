@@ -7,6 +7,7 @@ use super::overview::Overview;
 use super::series::Series;
 use crate::catalog::Catalog;
 use crate::export::arrows::{Arrows, Flow};
+use crate::export::levels::Levels;
 use crate::export::rows::Row;
 use crate::export::slices::Looks;
 use crate::export::timeline::{self, Canvas};
@@ -28,7 +29,7 @@ pub struct Filling<'a> {
     /// In the order in which they were needed.
     lanes: Vec<Lane>,
     /// Of each row, its lanes.
-    rows: Vec<Vec<u32>>,
+    rows: Vec<(Vec<u32>, Levels)>,
     row_numbers: FxHashMap<Row, usize>,
     /// By the low bits of a label, the row that it was last on.
     latest_rows: [Option<(Row, usize)>; 256],
@@ -66,13 +67,12 @@ impl<'a> Filling<'a> {
         let latest = &mut self.latest_rows[usize::from(label as u8)];
         let number = latest.filter(|(last, _)| *last == row).map(|(_, number)| number).unwrap_or_else(|| {
             let number = *self.row_numbers.entry(row).or_insert(self.rows.len());
-            self.rows.resize_with(self.row_numbers.len(), Vec::new);
+            self.rows.resize_with(self.row_numbers.len(), Default::default);
             *latest = Some((row, number));
             number
         });
-        let numbers = &mut self.rows[number];
-        let free = numbers.iter().copied().find(|lane| self.lanes[*lane as usize].end() <= slice.start);
-        let lane = free.unwrap_or_else(|| {
+        let (numbers, levels) = &mut self.rows[number];
+        let lane = numbers.get(levels.place(&(slice.start..slice.end))).copied().unwrap_or_else(|| {
             numbers.push(self.lanes.len() as u32);
             self.lanes.push(Lane::default());
             self.lanes.len() as u32 - 1
@@ -109,7 +109,7 @@ impl<'a> Filling<'a> {
             let content = if let Some(mut series) = series.remove(&row) {
                 series.finish();
                 Content::Series(series)
-            } else if let Some(lanes) = self.row_numbers.get(&row).map(|number| &self.rows[*number]) {
+            } else if let Some(lanes) = self.row_numbers.get(&row).map(|number| &self.rows[*number].0) {
                 for (level, &number) in lanes.iter().enumerate() {
                     moved_to[number as usize] = board.lanes.len() as u32;
                     let mut lane = std::mem::take(&mut self.lanes[number as usize]);

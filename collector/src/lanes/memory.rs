@@ -8,6 +8,7 @@ use crate::Error;
 use crate::analysis::analyse_with;
 use crate::analysis::waste::{Observer, Operation};
 use crate::catalog::Catalog;
+use crate::export::levels::Levels;
 use crate::export::rows::Row;
 use crate::export::slices::{Look, Looks, What};
 use crate::process::Process;
@@ -75,10 +76,35 @@ struct Variable {
     /// Of its first slice.
     label: u32,
     largest: Bytes,
-    /// For each level, its lanes: the lives, and then the transfers.
-    levels: Vec<Vec<u32>>,
+    levels: Vec<Level>,
     free_levels: BinaryHeap<Reverse<usize>>,
     undrawn: u64,
+}
+
+#[derive(Default)]
+struct Level {
+    /// That of the lives, and then those of the transfers.
+    lanes: Vec<u32>,
+    transfers: Levels,
+}
+
+/// Where a look's slices are, for finding one that turns out to be wasted.
+#[derive(Default)]
+struct Trail {
+    /// Without a charge.
+    label: u32,
+    /// The start of each slice that is on another lane than the one before, and that lane.
+    turns: Vec<(Nanos, u32)>,
+}
+
+impl Trail {
+    /// The lanes that may have a slice with this start.
+    fn lanes_at(&self, start: Nanos) -> impl Iterator<Item = usize> {
+        let before = self.turns.partition_point(|(since, _)| *since < start);
+        let turns =
+            self.turns[before.saturating_sub(1)..].iter().take_while(move |(since, _)| *since <= start);
+        turns.map(|(_, lane)| *lane as usize)
+    }
 }
 
 /// An allocation that has not been freed.
@@ -100,10 +126,9 @@ struct Map {
     /// By device and address.
     lives: BTreeMap<(DeviceId, u64), Life>,
     looks: Looks,
-    /// By look: the lane that it was last put on, and its label without a charge.
-    recent: Vec<Option<(u32, u32)>>,
-    /// Where the slices of each site and variable are, for finding one that turns out to be wasted.
-    lanes_of_clause: FxHashMap<Key, Vec<u32>>,
+    /// By look.
+    trails: Vec<Trail>,
+    looks_of_clause: FxHashMap<Key, Vec<u32>>,
     /// A look, and the charge against its slices.
     labels: Vec<(u32, Option<usize>)>,
     label_numbers: FxHashMap<(u32, Option<usize>), u32>,
@@ -172,8 +197,8 @@ impl Map {
 
     fn add_lane(&mut self, variable: usize, level: usize) -> u32 {
         let levels = &mut self.variables[variable].1.levels;
-        levels.resize_with(levels.len().max(level + 1), Vec::new);
-        levels[level].push(self.lanes.len() as u32);
+        levels.resize_with(levels.len().max(level + 1), Level::default);
+        levels[level].lanes.push(self.lanes.len() as u32);
         self.lanes.push(Lane::default());
         self.lanes.len() as u32 - 1
     }
@@ -181,18 +206,18 @@ impl Map {
     #[inline]
     fn push(&mut self, lane: u32, look: Look, name: NameId, size: Bytes, time: std::ops::Range<Nanos>) {
         let number = self.looks.number(look);
-        let label = match self.recent.get(number as usize) {
-            Some(Some((last, label))) if *last == lane => *label,
-            _ => {
-                let lanes = self.lanes_of_clause.entry((look.device, name, look.site)).or_default();
-                lanes.extend((!lanes.contains(&lane)).then_some(lane));
-                let label = self.label(number, None);
-                self.recent.resize(self.looks.all.len(), None);
-                self.recent[number as usize] = Some((lane, label));
-                label
-            }
-        };
-        self.lanes[lane as usize].push(Slice { start: time.start, end: time.end, label, amount: size.0 });
+        self.trails.resize_with(self.looks.all.len(), Trail::default);
+        if self.trails[number as usize].turns.is_empty() {
+            self.trails[number as usize].label = self.label(number, None);
+            self.looks_of_clause.entry((look.device, name, look.site)).or_default().push(number);
+        }
+        let Trail { label, turns } = &mut self.trails[number as usize];
+        if turns.last().is_none_or(|(_, last)| *last != lane) {
+            turns.push((time.start, lane));
+        }
+        let lane = &mut self.lanes[lane as usize];
+        let start = time.start.max(lane.end());
+        lane.push(Slice { start, end: time.end.max(start), label: *label, amount: size.0 });
     }
 
     /// The life's slice has no length until it is freed.
@@ -204,9 +229,11 @@ impl Map {
         let level = own.free_levels.pop().map(|Reverse(level)| level).or(next);
         own.undrawn += u64::from(level.is_none());
         if let Some(level) = level {
-            let lane =
-                own.levels.get(level).map(|lanes| lanes[0]).unwrap_or_else(|| self.add_lane(variable, level));
-            let start = start.max(self.lanes[lane as usize].end());
+            let lane = own
+                .levels
+                .get(level)
+                .map(|level| level.lanes[0])
+                .unwrap_or_else(|| self.add_lane(variable, level));
             self.push(lane, look, name, size, start..start);
         }
         self.lives.insert((look.device, address), Life { variable, level, bytes: size.0 });
@@ -216,7 +243,7 @@ impl Map {
     fn free(&mut self, place: (DeviceId, u64), end: Nanos, from: Nanos) {
         if let Some(Life { variable, level: Some(level), .. }) = self.lives.remove(&place) {
             let own = &mut self.variables[variable].1;
-            let lane = &mut self.lanes[own.levels[level][0] as usize];
+            let lane = &mut self.lanes[own.levels[level].lanes[0] as usize];
             if end < from {
                 *lane = Lane::default()
             } else {
@@ -248,17 +275,17 @@ impl Map {
         }
         let own = &mut self.variables[variable].1;
         own.largest = own.largest.max(size);
-        let free = own.levels[level][1..]
-            .iter()
-            .copied()
-            .find(|lane| self.lanes[*lane as usize].end() <= time.start);
-        let lane = free.unwrap_or_else(|| self.add_lane(variable, level));
+        let Level { lanes, transfers } = &mut own.levels[level];
+        let lane =
+            lanes.get(1 + transfers.place(&time)).copied().unwrap_or_else(|| self.add_lane(variable, level));
         self.push(lane, look, name, size, time);
     }
 
     fn charge(&mut self, clause: Key, start: Nanos, charge: usize) {
-        let mut lanes = self.lanes_of_clause.get(&clause).into_iter().flatten().map(|lane| *lane as usize);
-        if let Some((lane, at)) = lanes.find_map(|lane| Some((lane, self.lanes[lane].starting_at(start)?))) {
+        let looks = self.looks_of_clause.get(&clause).into_iter().flatten();
+        let lanes = looks.flat_map(|look| self.trails[*look as usize].lanes_at(start));
+        let found = lanes.filter_map(|lane| Some((lane, self.lanes[lane].starting_at(start)?))).next();
+        if let Some((lane, at)) = found {
             let label = self.label(self.labels[self.lanes[lane].label(at) as usize].0, Some(charge));
             self.lanes[lane].set_label(at, label);
         }
@@ -302,7 +329,11 @@ impl Map {
         board.tracks.push(heading(Row::Process, None));
         self.variables.retain(|((device, ..), own)| {
             sieve.takes_device(*device)
-                && own.levels.iter().flatten().any(|lane| !self.lanes[*lane as usize].is_empty())
+                && own
+                    .levels
+                    .iter()
+                    .flat_map(|level| &level.lanes)
+                    .any(|lane| !self.lanes[*lane as usize].is_empty())
         });
         self.variables.sort_by_key(|((device, ..), own)| (*device, Reverse(own.largest)));
         for of_device in self.variables.chunk_by(|(one, _), (other, _)| one.0 == other.0) {
@@ -310,7 +341,7 @@ impl Map {
             board.tracks.push(heading(Row::Device(of_device[0].0.0), Some(0)));
             for (_, own) in of_device {
                 let first = board.lanes.len();
-                for (level, lanes) in own.levels.iter().enumerate() {
+                for (level, Level { lanes, .. }) in own.levels.iter().enumerate() {
                     for &number in lanes {
                         let mut lane = std::mem::take(&mut self.lanes[number as usize]);
                         (lane.track, lane.level, lane.is_overlay) =

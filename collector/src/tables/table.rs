@@ -17,7 +17,7 @@ use std::hash::Hash;
 use std::path::Path;
 
 const GROUP_ROWS: usize = 1 << 17;
-const GROUP_KEYS: usize = 1 << 12;
+const GROUP_KEYS: usize = 1 << 15;
 const WRITER: &str = "offscope version ";
 
 #[derive(Clone, Copy, PartialEq)]
