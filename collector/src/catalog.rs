@@ -23,7 +23,6 @@ pub struct Catalog {
     pub has_phases: bool,
     /// Each with the one around it.
     pub ranges: FxHashMap<RangeId, (RangeId, String)>,
-    pub has_buffers: bool,
     names: FxHashMap<NameId, String>,
     compiled: FxHashMap<NameId, Vec<Facts>>,
     aliases: BTreeMap<DeviceId, DeviceId>,
@@ -58,7 +57,6 @@ impl Catalog {
         catalog.check_ranges()?;
         catalog.tell_of_cut_names();
         catalog.devices.retain(|id, _| !catalog.aliases.contains_key(id));
-        catalog.has_buffers = !buffers.is_empty();
         catalog.names.extend(crate::buffers::names(&catalog, buffers));
         Ok(catalog)
     }

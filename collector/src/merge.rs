@@ -11,7 +11,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::io;
 
-const PIECE_EVENTS: usize = 512;
+const PIECE_EVENTS: usize = 128;
 /// A chunk that overlaps fewer than this many later ones is not worth decoding twice.
 const CROWD: usize = 4;
 

@@ -106,7 +106,7 @@ pub fn outwards(catalog: &Catalog, range: RangeId) -> impl Iterator<Item = (Rang
     let known = |range| catalog.ranges.get_key_value(range);
     let ranges =
         std::iter::successors(catalog.ranges.get_key_value(&range), move |(_, (around, _))| known(around));
-    ranges.take(MOST_DEPTH).map(|(range, (_, name))| (*range, name.as_str()))
+    ranges.map(|(range, (_, name))| (*range, name.as_str()))
 }
 
 /// A range's name after those of the ranges around it.
@@ -115,9 +115,6 @@ pub fn path(catalog: &Catalog, range: RangeId) -> Vec<&str> {
     names.reverse();
     names
 }
-
-/// Above what the recorder allows, against a trace whose ranges lie within each other.
-const MOST_DEPTH: usize = 128;
 
 pub fn matching(catalog: &Catalog, text: &str) -> FxHashSet<RangeId> {
     catalog.ranges.keys().copied().filter(|range| is_within(&path(catalog, *range), text)).collect()

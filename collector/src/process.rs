@@ -72,6 +72,11 @@ impl<'a> Process<'a> {
         Ok(Some(Self { path, trace, catalog, outcome, began, ended }))
     }
 
+    /// Whether it was killed, or is still running.
+    pub fn has_died(&self) -> bool {
+        self.trace.ending == Ending::Open && self.outcome.is_none_or(|outcome| outcome.signal.is_some())
+    }
+
     /// `progress` is told of each further number of bytes read.
     #[inline]
     pub fn scan<V: Visitor>(

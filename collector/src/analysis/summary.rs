@@ -81,7 +81,7 @@ impl Summary {
         summary.add_devices(process, sieve, (&tally, &account), wall, symbols);
         let kernels = summary.rows.add(catalog, &tally, symbols);
         let is_blind = catalog.notices.iter().any(|notice| notice.unseen == Unseen::KernelsAndTransfers);
-        let process = &catalog.process;
+        let (died, process) = (process.has_died(), &catalog.process);
         summary.processes.push(report::Process {
             pid: process.pid,
             rank: process.rank,
@@ -92,7 +92,7 @@ impl Summary {
             ending: ending::describe(trace.ending, *outcome),
             status: ending::status(trace.ending, *outcome),
             clean_exit: matches!(trace.ending, Ending::Exit(_)),
-            died: trace.ending == Ending::Open && outcome.is_none_or(|outcome| outcome.signal.is_some()),
+            died,
             time: time(&tally.sweep, wall),
         });
         summary.lookups = std::mem::take(&mut symbols.lookups);

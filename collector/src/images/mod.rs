@@ -24,8 +24,8 @@ use containers::Format;
 use object::{ReadCache, ReadRef};
 use offscope_device_code::{Image, Kernel};
 use offscope_trace::names;
+use std::convert::Infallible;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 type Problem = offscope_device_code::Error;
 
@@ -188,24 +188,15 @@ fn read_fat_binary(path: &Path, tools: &Tools) -> Result<Contents, Problem> {
 /// In the order of the items. A login node is shared, so this takes only a few of its cores.
 fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     const MOST_THREADS: usize = 8;
-    let next = AtomicUsize::new(0);
-    let take = || {
-        let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        numbers.map_while(|number| Some((number, work(items.get(number)?)))).collect::<Vec<_>>()
-    };
-    let threads =
-        std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS).min(items.len());
-    let mut results = std::thread::scope(|scope| {
-        let others: Vec<_> =
-            (1..threads).filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, take).ok()).collect();
-        let mut results = take();
-        for other in others {
-            results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        results
-    });
-    results.sort_by_key(|(number, _)| *number);
-    results.into_iter().map(|(_, result)| result).collect()
+    let mut results = Vec::new();
+    let Ok(()) = crate::workers::in_order(
+        items,
+        MOST_THREADS,
+        &mut |_| {},
+        |item, (): &mut (), _| Ok::<_, Infallible>(work(item)),
+        |result| results.push(result),
+    );
+    results
 }
 
 fn describe(Kernel { symbol, facts, .. }: Kernel) -> InspectedKernel {

@@ -12,7 +12,6 @@ use offscope_trace::definition::Unseen;
 use offscope_trace::event::{Direction, Event, Geometry, Kind, Lane, MapType, Mapping, Memory, Timing};
 use offscope_trace::names;
 use offscope_trace::phases::{Phase, RangeId};
-use offscope_trace::reader::Ending;
 use offscope_trace::units::{DeviceId, NameId, SiteId};
 use parquet::errors::Result;
 use rustc_hash::FxHashMap;
@@ -194,9 +193,7 @@ impl<'a> Rows<'a> {
         let mut gaps: Vec<_> = blind.map(|notice| notice.text.clone()).collect();
         gaps.extend(ending::damage(process, losses));
         gaps.extend((losses.events > 0).then(|| "events were lost: `processes` has their number".into()));
-        let is_killed =
-            process.trace.ending == Ending::Open && process.outcome.is_none_or(|end| end.signal.is_some());
-        if is_killed || !process.trace.unfinished.is_empty() {
+        if process.has_died() || !process.trace.unfinished.is_empty() {
             gaps.push("a process was cut short, or is still running: `processes` says which".into());
         }
         let what = What::Process { lost_events: losses.events, complete: gaps.is_empty() };
