@@ -25,6 +25,7 @@ mod opencl;
 mod openmp;
 mod ranges;
 mod recorder;
+mod reserve;
 mod rocm;
 mod scope;
 mod spans;

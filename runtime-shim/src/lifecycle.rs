@@ -37,11 +37,12 @@ static NEXT_EXIT: AtomicUsize = AtomicUsize::new(0);
 pub fn setup() -> &'static Setup {
     SETUP.get_or_init(|| {
         let _unnoticed = Unnoticed::new();
-        guard::install();
         STARTED.store(Nanos::now().0, Ordering::Relaxed);
         NEXT_EXIT.store(interpose::next(c"_exit").unwrap_or(0), Ordering::Relaxed);
         static WATCHING_FORKS: AtomicBool = AtomicBool::new(false);
         if !WATCHING_FORKS.swap(true, Ordering::Relaxed) {
+            // An allocator that locks itself for a fork must do so after us, and so must have started.
+            drop(std::hint::black_box(Box::new(0)));
             // SAFETY: the handlers touch only atomics and thread-local memory.
             unsafe { libc::pthread_atfork(Some(modules::hold_off), Some(modules::allow), Some(after_fork)) };
         }
@@ -173,7 +174,8 @@ static DESTRUCTOR: extern "C" fn() = {
         fn on_exit(handler: extern "C" fn(i32, *mut c_void), argument: *mut c_void) -> i32;
     }
     extern "C" fn finish(status: i32, _: *mut c_void) {
-        guarded(|| recorder::finish(status & 0xff));
+        let finish = || recorder::finish(status & 0xff);
+        guarded(finish).or_else(|| guard::attempt(finish));
     }
     extern "C" fn destruct() {
         guarded(crate::opencl::check_loader);

@@ -62,19 +62,46 @@ static IDLE: PerProcess<Mutex<Vec<Box<Thread>>>> = PerProcess::new();
 #[inline(always)]
 pub fn with<R>(work: impl FnOnce(&mut Thread) -> R) -> Option<R> {
     guarded(|| {
-        let current = current();
-        let mut thread = current.replace(BUSY);
-        if thread == BUSY {
+        let mut thread = Borrowed::new();
+        if thread.0 == BUSY {
             recorder::lose(1);
             return None;
-        } else if thread.is_null() {
-            thread = adopt();
+        } else if thread.0.is_null() {
+            thread.0 = adopt();
         }
         // SAFETY: the state is this thread's, and the mark keeps any second use out.
-        let result = work(unsafe { &mut *thread });
-        current.set(thread);
-        Some(result)
+        Some(work(unsafe { &mut *thread.0 }))
     })?
+}
+
+/// What the thread's word held before it was marked. A panic puts it back too.
+struct Borrowed(*mut Thread, &'static Cell<*mut Thread>);
+
+impl Borrowed {
+    #[inline(always)]
+    fn new() -> Self {
+        let current = current();
+        Self(current.replace(BUSY), current)
+    }
+}
+
+impl Drop for Borrowed {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.1.set(self.0);
+    }
+}
+
+/// Once tracing is off, no call will be closed. Those that are open may hold a lock that other threads
+/// wait for, or have threads reading memory that the program is about to free.
+pub fn abandon_calls() {
+    let thread = Borrowed::new();
+    if thread.0 != BUSY && !thread.0.is_null() {
+        // SAFETY: as in `with`.
+        let thread = unsafe { &mut *thread.0 };
+        thread.openmp.abandon_calls();
+        thread.cuda.abandon_calls();
+    }
 }
 
 /// In a forked child, whose state still points into its parent's trace.

@@ -5,7 +5,7 @@
 
 mod block;
 
-use crate::guard::{guarded, has_failed};
+use crate::guard::{guarded, panic_point};
 use crate::lifecycle;
 use crate::os::manners::Unnoticed;
 use offscope_trace::settings;
@@ -74,9 +74,9 @@ impl Hasher {
             for _ in
                 0..(bytes / SHARED_FROM).min(MOST_HELPERS).min(if is_guarded { processors() - 1 } else { 0 })
             {
-                let (job, thread) = (job.clone(), std::thread::Builder::new().name("offscope".into()));
+                let job = job.clone();
                 // Without the thread, the work is left to the others.
-                let _ = thread.stack_size(BLOCK).spawn(move || guarded(|| job.help()));
+                let _ = crate::os::threads::spawn(move || job.help());
             }
         }
         Reading(job)
@@ -150,22 +150,22 @@ impl Job {
 
     fn help(&self) {
         self.progress.helpers.fetch_add(1, Ordering::SeqCst);
-        self.work();
+        if guarded(|| self.work()).is_none() {
+            self.progress.failed.store(true, Ordering::Relaxed);
+        }
         self.progress.helpers.fetch_sub(1, Ordering::SeqCst);
     }
 
     /// A helper that starts later finds no block to take. A forked child has none to wait for.
     fn stop(&self) {
         self.progress.taken.store(self.blocks(), Ordering::SeqCst);
-        while self.progress.helpers.load(Ordering::SeqCst) > 0
-            && !has_failed()
-            && self.process == std::process::id()
-        {
+        while self.progress.helpers.load(Ordering::SeqCst) > 0 && self.process == std::process::id() {
             std::thread::yield_now();
         }
     }
 
     fn work(&self) {
+        panic_point();
         let (progress, mut copy) = (&self.progress, Vec::new());
         while !progress.failed.load(Ordering::Relaxed)
             && let number = progress.taken.fetch_add(1, Ordering::SeqCst)

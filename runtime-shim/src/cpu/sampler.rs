@@ -106,10 +106,7 @@ pub fn tend(probe: &Arc<Probe>) {
     let mut tended = lock(shared);
     tended.probes.push(Arc::downgrade(probe));
     if !tended.has_thread {
-        // Signals are blocked here, and the new thread keeps them so.
-        let spawned =
-            std::thread::Builder::new().name("offscope".into()).spawn(|| while drain_all(shared) {});
-        tended.has_thread = spawned.is_ok();
+        tended.has_thread = crate::os::threads::spawn(|| while drain_all(shared) {}).is_ok();
     }
 }
 

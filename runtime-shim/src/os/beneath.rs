@@ -2,7 +2,7 @@
 
 use super::manners::Unnoticed;
 use super::{interpose, modules};
-use crate::guard::lock;
+use crate::guard::{attempt, lock};
 use crate::lifecycle::PerProcess;
 use rustc_hash::FxHashMap;
 use std::ffi::{CStr, CString};
@@ -39,8 +39,8 @@ impl Beneath {
     #[inline(never)]
     fn seek(&'static self, caller: usize) -> Option<usize> {
         let (locals, key) = (LOCALS.get_or_init(Mutex::default), (std::ptr::from_ref(self) as usize, caller));
-        if let Some(known) = lock(locals).get(&key) {
-            return Some(*known);
+        if let Some(known) = attempt(|| lock(locals).get(&key).copied()).flatten() {
+            return Some(known);
         }
         let _unnoticed = Unnoticed::new();
         let symbol = CStr::from_bytes_with_nul(self.symbol.as_bytes()).ok()?;
@@ -50,7 +50,7 @@ impl Beneath {
         if interpose::next(symbol) == Some(address) {
             self.global.store(address, Relaxed);
         } else {
-            lock(locals).insert(key, address);
+            attempt(|| lock(locals).insert(key, address));
         }
         Some(address)
     }

@@ -1,6 +1,7 @@
 //! Stands in for another library's function, and finds that function.
 
 use super::modules::{self, Loaded, exports};
+use crate::guard::attempt;
 use once_cell::race::OnceBox;
 use std::ffi::{CStr, CString};
 use std::os::unix::fs::FileExt;
@@ -47,6 +48,10 @@ pub fn global(name: &CStr) -> Option<usize> {
 /// The loader is asked only where the modules' tables leave a doubt: it waits for any `dlopen` in
 /// progress, whose constructors may in turn be waiting for this thread.
 pub fn original(name: &CStr, caller: usize, library: &str) -> Option<usize> {
+    attempt(|| from_tables(name, caller, library)).unwrap_or_else(|| ask_loader(name, caller, library))
+}
+
+fn from_tables(name: &CStr, caller: usize, library: &str) -> Option<usize> {
     let mut found = exports::of(name);
     found.retain(|export| !export.module.contains(original as *const () as usize));
     let by_binding = || {
@@ -64,12 +69,13 @@ pub fn original(name: &CStr, caller: usize, library: &str) -> Option<usize> {
 
 /// As [`next`], among the libraries that were loaded at the start and stay. This never waits for the loader.
 pub fn permanent(name: &CStr) -> Option<usize> {
-    next_from_start(&exports::of(name))?.address
+    attempt(|| next_from_start(&exports::of(name))?.address).unwrap_or_else(|| next(name))
 }
 
 /// A module's own definition of `name`. This never waits for the loader.
 pub fn defined_by(module: &Loaded, name: &CStr) -> Option<usize> {
-    exports::of(name).into_iter().find(|export| export.module == *module)?.address
+    attempt(|| exports::of(name).into_iter().find(|export| export.module == *module)?.address)
+        .unwrap_or_else(|| seen_from(module, name))
 }
 
 fn next_from_start(found: &[exports::Export]) -> Option<&exports::Export> {
@@ -80,13 +86,15 @@ fn next_from_start(found: &[exports::Export]) -> Option<&exports::Export> {
 }
 
 fn ask_loader(name: &CStr, caller: usize, library: &str) -> Option<usize> {
-    let from = |module: Loaded| {
-        let path = CString::new(module.name.into_os_string().into_encoded_bytes()).ok()?;
-        within(&path, name).filter(|address| !modules::is_ours(*address))
-    };
+    let from = |module: Loaded| seen_from(&module, name);
     next(name)
         .or_else(|| from(modules::containing(caller)?))
         .or_else(|| modules::all().into_iter().filter(|module| module.is_named(library)).find_map(from))
+}
+
+fn seen_from(module: &Loaded, name: &CStr) -> Option<usize> {
+    let path = CString::new(module.name.as_os_str().as_encoded_bytes()).ok()?;
+    within(&path, name).filter(|address| !modules::is_ours(*address))
 }
 
 /// The definition of `name` in a library that is loaded already, or in its dependencies.

@@ -9,6 +9,7 @@ pub mod imports;
 pub mod manners;
 pub mod modules;
 pub mod stack;
+pub mod threads;
 
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char};

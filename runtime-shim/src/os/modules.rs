@@ -6,6 +6,7 @@
 pub mod exports;
 
 use super::manners::Unnoticed;
+use crate::guard::{attempt, panic_point};
 use object::NativeEndian;
 use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
 use object::read::elf::NoteIterator;
@@ -82,20 +83,24 @@ impl Loaded {
 
 pub fn containing(address: usize) -> Option<Loaded> {
     let mut found = None;
-    each(|info, headers| {
-        if segments(info, headers, libc::PT_LOAD).any(|(range, _)| range.contains(&address)) {
-            found = Some(describe(info, headers));
-        }
-        found.is_some()
+    attempt(|| {
+        each(|info, headers| {
+            if segments(info, headers, libc::PT_LOAD).any(|(range, _)| range.contains(&address)) {
+                found = Some(describe(info, headers));
+            }
+            found.is_some()
+        })
     });
     found
 }
 
 pub fn all() -> Vec<Loaded> {
     let mut all = Vec::new();
-    each(|info, headers| {
-        all.push(describe(info, headers));
-        false
+    attempt(|| {
+        each(|info, headers| {
+            all.push(describe(info, headers));
+            false
+        })
     });
     all
 }
@@ -125,6 +130,7 @@ fn segments<'a>(
 }
 
 fn describe(info: &libc::dl_phdr_info, headers: &Headers) -> Loaded {
+    panic_point();
     let readable: Vec<_> = segments(info, headers, libc::PT_LOAD).map(|(range, _)| range).collect();
     let is_mapped =
         |range: &Range<usize>| readable.iter().any(|load| load.start <= range.start && range.end <= load.end);
@@ -145,23 +151,25 @@ fn describe(info: &libc::dl_phdr_info, headers: &Headers) -> Loaded {
 }
 
 /// Visits modules until `visit` returns true.
-fn each<F: FnMut(&libc::dl_phdr_info, &Headers) -> bool>(mut visit: F) {
-    unsafe extern "C" fn step<F: FnMut(&libc::dl_phdr_info, &Headers) -> bool>(
-        info: *mut libc::dl_phdr_info,
-        _: usize,
-        visit: *mut c_void,
-    ) -> i32 {
+fn each(mut visit: impl FnMut(&libc::dl_phdr_info, &Headers) -> bool) {
+    type Visit<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info, &Headers) -> bool;
+    unsafe extern "C" fn step(info: *mut libc::dl_phdr_info, _: usize, visit: *mut c_void) -> i32 {
         // SAFETY: the loader passes a module with that many headers, and our own pointer.
         unsafe {
             let headers = std::slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into());
-            (*visit.cast::<F>())(&*info, headers).into()
+            // A panic cannot unwind through the loader.
+            attempt(|| (*visit.cast::<Visit>())(&*info, headers)).map_or(PANICKED, i32::from)
         }
     }
-    let _unnoticed = Unnoticed::new();
+    const PANICKED: i32 = -1;
+    let (_unnoticed, mut visit) = (Unnoticed::new(), &mut visit as Visit);
     hold_off();
     // SAFETY: `step` gets the closure back under its own type.
-    unsafe { libc::dl_iterate_phdr(Some(step::<F>), (&raw mut visit).cast()) };
+    let last = unsafe { libc::dl_iterate_phdr(Some(step), (&raw mut visit).cast()) };
     allow();
+    if last == PANICKED {
+        std::panic::resume_unwind(Box::new(()));
+    }
 }
 
 static VISITING: AtomicBool = AtomicBool::new(false);

@@ -52,12 +52,15 @@ fn with_store<R>(work: impl FnOnce(&mut Store) -> R) -> R {
     let process = PROCESS.get_or_init(Process::default);
     // Outside the lock, because this can take the loader's.
     let setup = crate::lifecycle::setup();
-    work(lock(&process.store).get_or_insert_with(|| {
-        let mut store = Store::create(setup);
+    let mut store = lock(&process.store);
+    let is_new = store.is_none();
+    // In place at once, so that a fault in what follows cannot lead to a second set of files.
+    let store = store.get_or_insert_with(|| Store::create(setup));
+    if is_new {
         let _ = process.started.set((std::process::id(), store.header));
-        write_held(&mut store);
-        store
-    }))
+        write_held(store);
+    }
+    work(store)
 }
 
 fn write_held(store: &mut Store) {
@@ -153,6 +156,18 @@ pub fn frame(module: &Loaded, address: usize, at_call: bool) -> Frame {
 /// Puts a warning in the report, once.
 pub fn notice(unseen: Unseen, text: String) {
     with_store(|store| store.notice(Notice { text, unseen }));
+}
+
+/// Says why nothing more will be recorded.
+pub fn stop(fault: &str) {
+    let seconds = (Clock::get().now() - crate::lifecycle::started()).0 as f64 / 1e9;
+    let text = format!(
+        "tracing stopped at {seconds:.3} s, after {fault}. All that the program did later is missing"
+    );
+    with_store(|store| {
+        store.notice(Notice { text, unseen: Unseen::KernelsAndTransfers });
+        store.forget_calls();
+    });
 }
 
 pub fn lose(events: u64) {

@@ -3,6 +3,7 @@
 use super::files::Files;
 use super::slot::{OwnedSlot, Slot};
 use crate::clock::Clock;
+use crate::guard::panic_point;
 use crate::lifecycle::{self, Destination, Setup};
 use crate::os::modules::Loaded;
 use offscope_trace::chunk::{self, Content, Label};
@@ -22,7 +23,8 @@ pub struct Store {
     pub header: &'static live::Header,
     /// None where they could not be made, and once the trace is finished.
     files: Option<Files>,
-    slots: Vec<Slot>,
+    /// Each with whether it lies in the live file.
+    slots: Vec<(Slot, bool)>,
     definitions: Option<OwnedSlot>,
     chunks: u32,
     complained: bool,
@@ -65,15 +67,17 @@ impl Store {
             event_cost: super::writer::event_cost(),
         }));
         // SAFETY: the memory is zeroed, aligned and ours for ever.
-        store.header = unsafe { &*store.memory(live::HEADER_BYTES).as_mut_ptr().cast() };
-        store.definitions = Some(store.new_slot(Content::Definitions));
+        store.header = unsafe { &*store.memory(live::HEADER_BYTES).0.as_mut_ptr().cast() };
+        // Outside the file, they are better appended one by one.
+        store.definitions = Some(store.new_slot(Content::Definitions)).filter(|_| store.slots[0].1);
         store
     }
 
     pub fn new_slot(&mut self, content: Content) -> OwnedSlot {
-        let slot = OwnedSlot::new(self.memory(live::SLOT_BYTES));
+        let (memory, is_in_file) = self.memory(live::SLOT_BYTES);
+        let slot = OwnedSlot::new(memory);
         slot.view().header.begin(content, self.next_chunk());
-        self.slots.push(slot.view());
+        self.slots.push((slot.view(), is_in_file));
         slot
     }
 
@@ -95,6 +99,7 @@ impl Store {
             let (header, stored) = chunk::pack(&label, payload);
             self.rotate(slot.view(), &label, &header, &stored);
         }
+        panic_point();
         slot.room()[..line.len()].copy_from_slice(&line);
         slot.view().header.commit(line.len());
         self.definitions = Some(slot);
@@ -167,33 +172,44 @@ impl Store {
         }
     }
 
+    /// The calls in progress will end unseen, and are not where the process dies.
+    pub fn forget_calls(&self) {
+        self.slots.iter().for_each(|(slot, _)| slot.header.set_unfinished(SiteId::NONE, Nanos(0)));
+    }
+
     /// Where anything cannot be saved, the live file stays and keeps it.
     pub fn finish(&mut self, status: i32) {
         let Some(mut files) = self.files.take() else { return };
+        self.header.depart(live::Departure::Exit(status), Clock::get().now());
         let mut save = |label: &Label, payload: &[u8]| {
             let (header, stored) = chunk::pack(label, payload);
-            files.append(&[&header, &stored])
+            files.append(&[&header, &stored]).is_ok()
         };
-        // SAFETY: a chunk is begun only under the lock around this store.
-        let mut unsaved = self.slots.iter().filter_map(|slot| unsafe { slot.committed() });
-        let saved = unsaved.try_for_each(|(label, payload)| save(&label, payload)).and_then(|()| {
-            let end = End {
-                at: Clock::get().now(),
-                status,
-                lost_events: self.header.lost_events.load(Ordering::Relaxed),
-            };
-            let label = Label {
-                content: Content::Definitions,
-                id: self.chunks + 1,
-                count: 1,
-                earliest: end.at,
-                latest: end.at,
-            };
-            save(&label, &Definition::End(end).to_line())
-        });
-        match saved {
-            Ok(()) => files.remove_live(),
-            Err(_) => self.header.depart(live::Departure::Exit(status), Clock::get().now()),
+        let mut are_all_saved = true;
+        for (slot, is_in_file) in &self.slots {
+            // SAFETY: a chunk is begun only under the lock around this store.
+            if let Some((label, _)) = unsafe { slot.committed() }.filter(|(label, bytes)| !save(label, bytes))
+            {
+                are_all_saved = false;
+                self.header
+                    .lost_events
+                    .fetch_add(if *is_in_file { 0 } else { label.count.into() }, Ordering::Relaxed);
+            }
+        }
+        let end = End {
+            at: Clock::get().now(),
+            status,
+            lost_events: self.header.lost_events.load(Ordering::Relaxed),
+        };
+        let label = Label {
+            content: Content::Definitions,
+            id: self.chunks + 1,
+            count: 1,
+            earliest: end.at,
+            latest: end.at,
+        };
+        if are_all_saved && save(&label, &Definition::End(end).to_line()) {
+            files.remove_live();
         }
     }
 
@@ -217,10 +233,10 @@ impl Store {
         }
     }
 
-    /// Zeroed memory in the live file, or failing that outside it.
-    fn memory(&mut self, bytes: usize) -> &'static mut [u8] {
+    /// Zeroed memory, and whether there was room for it in the live file.
+    fn memory(&mut self, bytes: usize) -> (&'static mut [u8], bool) {
         match self.files.as_mut().map(|files| files.grow_live(bytes)) {
-            Some(Ok(memory)) => return memory,
+            Some(Ok(memory)) => return (memory, true),
             Some(Err(error)) => {
                 self.complain(&error);
                 let text = format!(
@@ -230,7 +246,7 @@ impl Store {
             }
             None => {}
         }
-        Box::leak(Box::new(memmap2::MmapMut::map_anon(bytes).expect("memory for a buffer"))).as_mut()
+        (Box::leak(Box::new(memmap2::MmapMut::map_anon(bytes).expect("memory for a buffer"))).as_mut(), false)
     }
 
     fn complain(&mut self, error: &io::Error) {

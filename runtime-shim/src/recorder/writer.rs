@@ -4,6 +4,7 @@ use super::slot::OwnedSlot;
 use super::with_store;
 use crate::clock::Clock;
 use crate::contents::Hasher;
+use crate::guard::panic_point;
 use crate::os::manners::Unnoticed;
 use crate::ranges;
 use offscope_trace::chunk::{self, Content};
@@ -41,6 +42,7 @@ impl Writer {
 
     #[inline(always)]
     pub fn now(&self) -> Nanos {
+        panic_point();
         self.clock.now()
     }
 
@@ -68,6 +70,7 @@ impl Writer {
             }
         };
         let length = self.encoder.encode(event, room);
+        panic_point();
         header.cover(event.start, event.end());
         header.commit(length);
     }
