@@ -2,13 +2,13 @@
 
 use crate::compile::{Compiler, compile};
 use crate::oracle::Totals;
-use crate::paths::offscope;
+use crate::paths::{offscope, shim};
 use serde_json::Value;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use wait_timeout::ChildExt;
 
 /// Only a hang takes this long.
@@ -91,6 +91,13 @@ impl Case {
         command
     }
 
+    /// Into this test's trace folder, with `LD_PRELOAD` alone.
+    pub fn preloading(&self, words: &[impl AsRef<OsStr>]) -> Command {
+        let mut command = self.command(words);
+        command.env("LD_PRELOAD", shim()).env("OFFSCOPE_OUTPUT", TRACE);
+        command
+    }
+
     /// Traces a program that succeeds, and returns its report.
     pub fn trace(&self, words: &[impl AsRef<OsStr>]) -> Value {
         let (output, report) = self.compare(&[], words);
@@ -170,4 +177,49 @@ pub fn succeeded(command: &mut Command) -> Output {
         output.stderr
     );
     output
+}
+
+/// Looks until there is something to see.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(began.elapsed() < TIME_LIMIT, "{what} never came");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// A command in a process group of its own, which is killed if the test ends first.
+pub struct Background(std::process::Child);
+
+impl Background {
+    pub fn start(command: &mut Command) -> Self {
+        Self(command.process_group(0).spawn().unwrap())
+    }
+
+    pub fn signal(&self, signal: i32) {
+        // SAFETY: the process is this test's child, and has not been waited for.
+        unsafe { libc::kill(self.0.id() as i32, signal) };
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.0.try_wait().unwrap().is_some()
+    }
+
+    pub fn wait(mut self) -> ExitStatus {
+        self.0.wait_timeout(TIME_LIMIT).unwrap().expect("the command ends")
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        if !self.has_ended() {
+            // SAFETY: this signals the group that `start` made.
+            unsafe { libc::kill(-(self.0.id() as i32), libc::SIGKILL) };
+            let _ = self.0.wait();
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! Builds real programs, runs them with and without offscope, and asks independent oracles.
 
+pub mod backend;
 pub mod case;
 pub mod compile;
 pub mod display;

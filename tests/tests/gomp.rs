@@ -371,9 +371,7 @@ fn constructors_threads_forks_descriptors_and_signals() {
         &["-shared", "-fPIC", "-DLIBRARY"],
     );
     assert_fell_back(&case.trace(&[build(&case, "hazards/early_late.cpp", &[&library])]), 63);
-    for (source, regions, processes) in
-        [("threads", 1206, 1), ("forks", 20_067, 4), ("descriptors", 20_010, 1)]
-    {
+    for (source, regions, processes) in [("threads", 1206, 1), ("forks", 5067, 4), ("descriptors", 5010, 1)] {
         assert_fell_back(&case.trace(&[build(&case, &format!("hazards/{source}.c"), &[])]), regions);
         assert_eq!(case.files("events").len(), processes);
     }

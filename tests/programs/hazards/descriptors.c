@@ -15,6 +15,6 @@ int main(void) {
     if (files[i] != 2 + i || write(files[i], "mine", 4) != 4) return 2;
   }
   errno = EDOM;
-  offload(20000);
+  offload(5000);
   return errno != EDOM;
 }

@@ -2,8 +2,8 @@
 #include "offload.h"
 
 #ifdef LIBRARY
-__attribute__((constructor)) static void start() { offload(1); }
-__attribute__((destructor)) static void stop() { offload(2); }
+__attribute__((constructor)) static void open_library() { offload(1); }
+__attribute__((destructor)) static void close_library() { offload(2); }
 void keep_library() {}
 #else
 void keep_library();

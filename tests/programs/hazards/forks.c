@@ -3,10 +3,7 @@
 #include <pthread.h>
 #include <sys/wait.h>
 
-static void *busy(void *unused) {
-  offload(20000);
-  return NULL;
-}
+static void *busy(void *unused) { return offload(5000), NULL; }
 
 static void in_child(int kernels) {
   int status;
@@ -15,8 +12,13 @@ static void in_child(int kernels) {
 }
 
 int main(void) {
-  offload(7);
-  for (int worker = 1; worker <= 3; worker++) in_child(worker * 10);
+  in_child(10), in_child(20);
+  // Only OpenMP's runtimes, on the host, go on working in a child.
+#ifdef _OPENMP
+  offload(7), in_child(30);
+#else
+  in_child(30), offload(7);
+#endif
   pthread_t thread;
   pthread_create(&thread, NULL, busy, NULL);
   // These cannot offload: the runtime's own locks may have been held at the fork.

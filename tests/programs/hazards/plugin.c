@@ -1,13 +1,16 @@
-#ifdef SECOND
-void second(int *x) {
-#pragma omp target map(tofrom: x[0:2]) // @second
-  x[0]++;
+// Two plugins whose code is the same, byte for byte.
+#include "offload.h"
+
+#ifdef OTHER
+__attribute__((noinline)) static int other(int x) {
+  STEP(x); // @other
+  return x;
 }
-void run(int *x) { second(x); }
+int run(int value) { return other(value); }
 #else
-void first(int *y) {
-#pragma omp target map(tofrom: y[0:1]) // @first
-  y[0]++;
+__attribute__((noinline)) static int first(int y) {
+  STEP(y); // @first
+  return y;
 }
-void run(int *y) { first(y); }
+int run(int value) { return first(value); }
 #endif

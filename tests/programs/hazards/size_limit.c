@@ -1,9 +1,9 @@
-// Meets a limit on the size of files, which the runtime's own temporary file is past by then.
+// size_limit KERNELS [BYTES]: meets a limit on the size of files, which the runtime's own are past by then.
 #include "offload.h"
 #include <sys/resource.h>
 
-int main(void) {
+int main(int argc, char **argv) {
   offload(1);
-  setrlimit(RLIMIT_FSIZE, &(struct rlimit){200000, 200000});
-  offload(49999);
+  if (argc > 2) setrlimit(RLIMIT_FSIZE, &(struct rlimit){atoi(argv[2]), atoi(argv[2])});
+  offload(atoi(argv[1]) - 1);
 }
