@@ -188,6 +188,7 @@ static DESTRUCTOR: extern "C" fn() = {
 /// Signal handlers and children of `vfork` come here, so this takes no lock.
 #[unsafe(no_mangle)]
 extern "C" fn _exit(status: i32) -> ! {
+    crate::cuda::before_quick_exit();
     recorder::depart(Departure::QuickExit(status & 0xff));
     let next = NEXT_EXIT.load(Ordering::Relaxed);
     // SAFETY: that is the prototype, and the system call needs nothing.

@@ -77,6 +77,7 @@ void on_work(const void *record, size_t size) {
     Buffer buffer = {};
     size_t most;
     state.request(&buffer.start, &buffer.size, &most);
+    if (!buffer.start) return (void)state.dropped++;
     state.buffers.push_back(buffer), state.last_is_open = true;
   }
   Buffer &buffer = state.buffers.back();

@@ -195,9 +195,9 @@ CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream 
   int kind = to - mapped.start < mapped.size ? CUPTI_ACTIVITY_MEMCPY_KIND_HTOD : CUPTI_ACTIVITY_MEMCPY_KIND_DTOH;
   TRACED(copy(correlation, kind, (void *)to, (void *)from, bytes, stream), to, from, bytes, WORD(stream));
 }
-// It downloads one row.
+// It downloads rows that lie end to end on the host, and moves them as if they did on the device.
 CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *row, CUstream stream) {
-  TRACED(copy(correlation, CUPTI_ACTIVITY_MEMCPY_KIND_DTOH, row->dstHost, (void *)row->srcDevice, row->WidthInBytes, stream), WORD(row), WORD(stream));
+  TRACED(copy(correlation, CUPTI_ACTIVITY_MEMCPY_KIND_DTOH, row->dstHost, (void *)row->srcDevice, row->WidthInBytes * row->Height, stream), WORD(row), WORD(stream));
 }
 CUresult cuMemFree(CUdeviceptr address) { TRACED(free((void *)address), address); }
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstream stream) {

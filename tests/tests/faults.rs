@@ -13,9 +13,9 @@ use std::ffi::OsString;
 const KERNELS: u64 = 6;
 
 on_backends! {
-    a_panic: llvm_22 gcc rocm;
-    a_panic_under_counters: llvm_22 gcc rocm;
-    no_more_memory: llvm_22 gcc rocm;
+    a_panic: llvm_22 gcc opencl cuda rocm;
+    a_panic_under_counters: llvm_22 gcc opencl cuda rocm;
+    no_more_memory: llvm_22 gcc opencl cuda rocm;
 }
 
 struct Fault {

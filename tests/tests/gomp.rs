@@ -362,61 +362,6 @@ fn any_build_gives_the_right_line_or_none() {
 }
 
 #[test]
-fn constructors_threads_forks_descriptors_and_signals() {
-    let case = Case::default();
-    let library = case.build_as(
-        "libearly.so",
-        Compiler::Gcc,
-        "hazards/early_late.cpp",
-        &["-shared", "-fPIC", "-DLIBRARY"],
-    );
-    assert_fell_back(&case.trace(&[build(&case, "hazards/early_late.cpp", &[&library])]), 63);
-    for (source, regions, processes) in [("threads", 1206, 1), ("forks", 5067, 4), ("descriptors", 5010, 1)] {
-        assert_fell_back(&case.trace(&[build(&case, &format!("hazards/{source}.c"), &[])]), regions);
-        assert_eq!(case.files("events").len(), processes);
-    }
-    let report = case.trace(&[build(&case, "gomp/busy.c", &[])]);
-    row(&report, "kernels", json!({"line": line("hazards/offload.h", "offload"), "count": 200_001}));
-}
-
-#[test]
-fn every_ending_keeps_all_finished_work() {
-    let case = Case::default();
-    let program = build(&case, "hazards/ending.c", &[]);
-    for how in ["kill", "term", "abort", "_exit", "exec"] {
-        assert_fell_back(&case.compare(&[], &[&program, how, "30001"]).1, 30_001);
-    }
-    let (_, report) = case.compare(&[], &[build(&case, "hazards/hang.c", &[])]);
-    assert_warns(&report, &format!("in `target` at hang.c:{}", line("hazards/hang.c", "hang")));
-}
-
-#[test]
-fn host_code_that_never_offloads_leaves_no_files() {
-    let case = Case::default();
-    assert_warns(&case.trace(&[build(&case, "hazards/plain.c", &[]), "0".into()]), "no process offloaded");
-    assert!(case.files("events").is_empty());
-}
-
-#[test]
-fn local_libraries_that_take_each_others_place() {
-    const TWIN: &str = "gomp/twin.c";
-    let case = Case::default();
-    let one = case.build_as("one.so", Compiler::Gcc, TWIN, &LIBRARY);
-    let two = case.build_as("two.so", Compiler::Gcc, TWIN, &["-shared", "-fPIC", "-DSECOND"]);
-    let report = case.trace(&[
-        &case.build_as("reload", Compiler::Plain, "gomp/reload.c", &[]),
-        &one,
-        &two,
-        &two,
-        &one,
-    ]);
-    for (name, variable) in [("one", "y"), ("two", "x")] {
-        row(&report, "kernels", json!({"name": name, "line": line(TWIN, name), "count": 2}));
-        row(&report, "host_maps", json!({"variable": variable, "line": line(TWIN, name), "count": 2}));
-    }
-}
-
-#[test]
 fn two_runtimes_make_one_trace() {
     const MIXED: &str = "gomp/mixed.c";
     let case = Case::default();

@@ -1,5 +1,6 @@
 //! OpenCL on PoCL. The oracles are PoCL's own log of its commands, and the times that it gives the program.
 
+use offscope_tests::backend::{POCL, on_pocl as case};
 use offscope_tests::case::{Case, TRACE, run, succeeded};
 use offscope_tests::compile::{Compiler, compile};
 use offscope_tests::json::{assert_warns, number, row, rows, verdicts};
@@ -11,16 +12,7 @@ use offscope_trace::units::Digest;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
-const POCL: &str = "/etc/OpenCL/vendors/pocl.icd";
 const BYTES: u64 = 16_384;
-
-/// PoCL compiles each kernel once for all tests.
-fn case() -> Case {
-    Case::default()
-        .with("OCL_ICD_VENDORS", POCL)
-        .with("POCL_CACHE_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/pocl"))
-        .with("POCL_MAX_PTHREAD_COUNT", "2")
-}
 
 fn build(case: &Case, source: &str, flags: &[&str]) -> String {
     let name = source.split('.').next().unwrap();
@@ -258,22 +250,14 @@ fn waste_is_found_and_its_lookalikes_are_not() {
 }
 
 #[test]
-fn launches_are_counted_wherever_they_come_from_and_however_the_program_ends() {
+fn a_shared_queue_and_commands_that_are_never_waited_for() {
     let case = case();
     let program = build(&case, "life.c", &[]);
-    let endings = [("early", 2), ("forks", 16), ("kill", 10), ("abort", 10), ("exec", 10), ("unwaited", 20)];
-    for (mode, kernels) in endings.into_iter().chain([("descriptors", 20_010)]) {
-        let (_, report) = case.compare(&[], &[&program, mode]);
-        assert_eq!(
-            (&report["totals"]["kernels"], &report["lost_events"]),
-            (&json!(kernels), &json!(0)),
-            "{mode}"
-        );
-    }
+    let (_, report) = case.compare(&[], &[&program, "unwaited"]);
+    assert_eq!((&report["totals"]["kernels"], &report["lost_events"]), (&json!(20), &json!(0)));
     assert_eq!(trace_exactly(&case, &[&program, "threads"])["totals"]["kernels"], 610);
     let report = case.trace(&[&program, "stuck"]);
     assert_eq!((&report["totals"]["kernels"], &report["lost_events"]), (&json!(10), &json!(1)));
-    assert!(number(&case.trace(&[&program, "exit"])["totals"]["kernels"]) > 10.0);
 }
 
 #[test]
@@ -313,17 +297,12 @@ fn openmp_and_opencl_share_a_trace_under_ld_preload_alone() {
 }
 
 #[test]
-fn a_stripped_program_has_addresses_and_an_unwritable_folder_stops_nothing() {
+fn a_stripped_programs_buffers_go_by_address() {
     let case = case();
     let program = build(&case, "mixed.c", &["-s"]);
     let report = case.trace(&[&program]);
     let upload = row(&report, "transfers", json!({"direction": "to_device", "line": null}));
     assert!(upload["variable"].as_str().unwrap().starts_with("buffer@mixed+0x"), "{upload}");
-
-    let folder = case.path("mixed/trace");
-    let traced =
-        succeeded(case.command(&[&program]).env("LD_PRELOAD", shim()).env("OFFSCOPE_OUTPUT", folder));
-    assert_eq!((traced.stdout.as_str(), traced.stderr.lines().count()), ("8192\n", 1));
 }
 
 #[test]

@@ -1,16 +1,14 @@
 //! The whole AMD path, against test doubles of ROCm's libraries.
 
 use offscope_tests::case::{Case, TRACE, succeeded};
-use offscope_tests::compile::{Compiler, compile, llvm_19_libraries, succeed};
-use offscope_tests::doubles;
+use offscope_tests::compile::{Compiler, succeed};
+use offscope_tests::doubles::{ROCM as DOUBLES, on_rocm as case, with_libraries as case_with};
 use offscope_tests::json::{assert_warns, row, rows, verdicts};
 use offscope_tests::oracle::{Totals, line};
 use offscope_tests::paths::checkout;
 use offscope_tests::perfetto::Export;
 use offscope_tests::timeline::{assert_causal, events};
 use serde_json::{Value, json};
-use std::path::PathBuf;
-use std::sync::LazyLock;
 
 const CALLS: &str = "rocm/calls.c";
 const OFFLOAD: &str = "gpu/offload.c";
@@ -18,32 +16,6 @@ const FACTS: &str = "tests/fixtures/rocprofiler-sdk-1.0.txt";
 /// The folders of the headers of the SDK, HIP and HSA, as in `PATH`.
 const HEADERS: &str = "ROCPROFILER_INCLUDE";
 const LARGE: u64 = 3 << 20;
-
-/// The SDK lies apart, so that a test can leave it out.
-static DOUBLES: LazyLock<[PathBuf; 2]> = LazyLock::new(|| {
-    let [runtime, sdk] = ["rocm", "rocprofiler-sdk"].map(doubles::folder);
-    let build = |source: &str, output: PathBuf, needs: Option<PathBuf>| {
-        let soname = format!("-Wl,-soname,{}", output.file_name().unwrap().display());
-        let flags = ["-std=c++20", "-O0", "-shared", "-fPIC", &soname];
-        let flags: Vec<_> =
-            flags.into_iter().chain(needs.as_deref().and_then(|path| path.to_str())).collect();
-        compile(Compiler::Plain, &format!("tests/doubles/rocm/{source}.cpp"), &flags, &output)
-    };
-    build("sdk", sdk.join("librocprofiler-sdk.so.1"), None);
-    let register = build("register", runtime.join("librocprofiler-register.so.0"), None);
-    let hsa = build("hsa", runtime.join("libhsa-runtime64.so"), Some(register));
-    build("hip", runtime.join("libamdhip64.so"), Some(hsa));
-    [runtime, sdk]
-});
-
-fn case_with(folders: &[PathBuf]) -> Case {
-    let folders = folders.iter().cloned().chain([llvm_19_libraries()]);
-    Case::default().with("LD_LIBRARY_PATH", std::env::join_paths(folders).unwrap())
-}
-
-fn case() -> Case {
-    case_with(&*DOUBLES)
-}
 
 fn build(case: &Case, level: &str) -> String {
     build_from(case, CALLS, level)
@@ -202,8 +174,10 @@ fn openmp_waste_is_found() {
 
 #[test]
 fn work_lies_between_its_launch_and_its_wait_whatever_the_clock() {
-    for offset in ["0", "-3000000", "3000000"] {
-        let case = case().with("DOUBLE_CLOCK_OFFSET", offset);
+    for (offset, drift) in
+        [("0", "0"), ("-3000000", "0"), ("3000000", "0"), ("50000", "-900"), ("-50000", "900")]
+    {
+        let case = case().with("DOUBLE_CLOCK_OFFSET", offset).with("DOUBLE_CLOCK_DRIFT", drift);
         let report = case.trace(&[&build(&case, "-O2"), "20"]);
         row(&report, "kernels", json!({"line": line(CALLS, "first"), "total_ns": 400_000}));
         assert!(assert_causal(&events(&case)) >= 60);
@@ -211,12 +185,10 @@ fn work_lies_between_its_launch_and_its_wait_whatever_the_clock() {
 }
 
 #[test]
-fn endings_and_short_threads_lose_nothing_that_finished() {
+fn work_that_is_never_waited_for_is_recorded_and_migrations_are_told() {
     let case = case();
     let program = build(&case, "-O2");
-    for (mode, more_kernels) in [("kill", 0), ("leave", 10), ("threads", 2000)] {
-        assert_totals(&case.compare(&[], &[&program, "3", mode]).1, 3, more_kernels);
-    }
+    assert_totals(&case.trace(&[&program, "3", "leave"]), 3, 10);
     assert_warns(&case.trace(&[&program, "1", "managed"]), "page migrations");
 }
 

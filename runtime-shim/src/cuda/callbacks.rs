@@ -16,15 +16,10 @@ use cupti_sys::ffi::*;
 use offscope_trace::event::{Event, Expects, Kind, Lane, Startup};
 use offscope_trace::units::{CallId, DeviceId, NameId, Nanos, SiteId};
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicU32, Ordering};
-
-/// Code that is unloaded may be followed by other code at its addresses.
-static UNLOADS: AtomicU32 = AtomicU32::new(0);
 
 #[derive(Default)]
 pub struct State {
     paths: Paths<SiteId>,
-    unloads: u32,
     /// The calls in progress: a host function or the driver may make one inside another.
     open: Vec<Open>,
     /// The context last used, by its unique id, and its device.
@@ -79,7 +74,7 @@ unsafe fn on_resource(tracer: &Tracer, id: u32, data: *const CUpti_ResourceData)
                 crate::images::load(module.pCubin.cast(), module.cubinSize);
             }
         },
-        CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING => drop(UNLOADS.fetch_add(1, Ordering::Relaxed)),
+        CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING => crate::os::unloads::note(),
         CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING => {
             // SAFETY: the data names the context.
             let context = unsafe { (*data).context };
@@ -210,10 +205,6 @@ fn join_construct(
 
 #[inline(always)]
 fn site(state: &mut State, id: u32, name: &str) -> SiteId {
-    let unloads = UNLOADS.load(Ordering::Relaxed);
-    if std::mem::replace(&mut state.unloads, unloads) != unloads {
-        state.paths = Paths::default();
-    }
     state.paths.identify(id, |path| crate::callers::site(name, path, &["libcupti", "libcuda."]))
 }
 

@@ -112,6 +112,15 @@ impl Counters {
     }
 }
 
+/// A call that is abandoned must not leave the profiler running.
+impl Drop for Turn {
+    fn drop(&mut self) {
+        if let (true, Profiler::Open(session, _)) = (self.counting, &mut *self.profiler) {
+            let _ = session.stop();
+        }
+    }
+}
+
 impl Turn {
     pub fn counts(&self) -> bool {
         self.counting
@@ -119,6 +128,7 @@ impl Turn {
 
     pub fn finish(mut self) -> Option<Readings> {
         let _unnoticed = Unnoticed::new();
+        self.counting = false;
         let Profiler::Open(session, names) = &mut *self.profiler else { return None };
         match session.stop() {
             Ok(values) => Some(names.iter().copied().zip(values?).collect()),

@@ -5,7 +5,7 @@
 
 use super::tracer;
 use crate::clock::Clock;
-use crate::guard::guarded;
+use crate::guard::attempt;
 use crate::os::manners::Unnoticed;
 use crate::os::{interpose, modules};
 use crate::{lifecycle, recorder};
@@ -46,7 +46,8 @@ fn make_way(function: &str, caller: usize) -> Option<usize> {
     let original = found.filter(|address| !modules::is_ours(*address)).or_else(redirected)?;
     let from_cupti = modules::containing(caller).is_some_and(|module| module.contains(original));
     if !from_cupti && !ARRIVED.swap(true, Ordering::Relaxed) {
-        guarded(|| {
+        // Even after a fault, or CUPTI would refuse the program.
+        attempt(|| {
             let tracer = tracer::get().filter(|tracer| tracer.is_subscribed())?;
             tracer.withdraw();
             let seconds = (Clock::get().now() - lifecycle::started()).0 as f64 / 1e9;

@@ -15,3 +15,4 @@ mod tracer;
 mod waits;
 
 pub use callbacks::State;
+pub use tracer::before_quick_exit;

@@ -5,9 +5,10 @@ use super::{activity, callbacks, guests, join, landing};
 use crate::clock::Clock;
 use crate::drivers::allocations::Allocations;
 use crate::drivers::captures::Captures;
-use crate::guard::{guarded, lock};
+use crate::guard::{attempt, guarded, lock};
 use crate::lifecycle::{self, PerProcess};
 use crate::os::manners::Unnoticed;
+use crate::os::threads::Flag;
 use crate::os::{self, modules};
 use crate::{openmp, recorder};
 use cupti_sys::calls::{self, Role};
@@ -24,6 +25,8 @@ use std::time::Duration;
 
 /// How often finished work is fetched from CUPTI, and so how much of it a SIGKILL can lose.
 const FLUSH_PERIOD: Duration = Duration::from_millis(200);
+/// How long `_exit` waits for the last records: the thread that calls it may be holding CUPTI up.
+const LEAVING_PATIENCE: Duration = Duration::from_secs(2);
 /// How long a finished copy is held back for its digest.
 const DIGEST_PATIENCE: Nanos = Nanos(300_000_000);
 /// Above the number of any driver function.
@@ -54,6 +57,10 @@ pub struct Tracer {
     finished: AtomicBool,
     /// Makes `exit` wait for a flush in progress.
     flushing: Mutex<()>,
+    process: u32,
+    /// `_exit` asks our thread for the last records, and that answers.
+    leaving: Flag,
+    left: Flag,
 }
 
 static TRACER: PerProcess<Tracer> = PerProcess::new();
@@ -115,26 +122,42 @@ fn start() -> Result<(), Box<dyn Error>> {
         subscriber: AtomicUsize::new(subscriber as usize),
         finished: AtomicBool::new(false),
         flushing: Mutex::new(()),
+        process: std::process::id(),
+        leaving: Flag::default(),
+        left: Flag::default(),
     });
     tracer.enable(subscriber).inspect_err(|_| tracer.withdraw())?;
     guests::meet_lookups(&cupti.path);
 
     extern "C" fn at_exit() {
-        guarded(|| get().map(Tracer::finish));
+        // Even after a fault, our thread must be out of CUPTI before that shuts down.
+        attempt(|| get().map(Tracer::finish));
     }
     // SAFETY: the handler lives for ever. Registered after CUPTI's own, it runs before them.
     unsafe { libc::atexit(at_exit) };
-    std::thread::Builder::new().name("offscope".into()).spawn(move || {
-        loop {
-            std::thread::sleep(FLUSH_PERIOD);
+    os::threads::spawn(move || {
+        while !tracer.leaving.wait(FLUSH_PERIOD) {
             let _turn = lock(&tracer.flushing);
             if tracer.has_finished() {
                 break;
             }
             tracer.flush(0);
         }
+        attempt(|| tracer.finish());
+        tracer.left.raise();
     })?;
     Ok(())
+}
+
+/// Fetches the last records at `_exit`. That may be in a signal handler, so our own thread does it.
+pub fn before_quick_exit() {
+    // A child of `vfork` sees its parent's tracer.
+    if let Some(tracer) =
+        get().filter(|tracer| tracer.process == std::process::id() && !tracer.has_finished())
+    {
+        tracer.leaving.raise();
+        tracer.left.wait(LEAVING_PATIENCE);
+    }
 }
 
 fn function(cupti: &Cupti, id: u32) -> Option<(String, Role)> {

@@ -7,7 +7,6 @@ use crate::guard::lock;
 use crate::lifecycle::PerProcess;
 use crate::os::images::{self, Image};
 use crate::os::imports::Elf;
-use crate::os::interpose;
 use crate::os::manners::Unnoticed;
 use crate::os::modules::Loaded;
 use gimli::{EndianSlice, LittleEndian};
@@ -18,33 +17,10 @@ use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::ffi::CString;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 pub type Reader = EndianSlice<'static, LittleEndian>;
 pub type Unit<'a> = gimli::UnitRef<'a, Reader>;
-
-static UNLOADS: AtomicU32 = AtomicU32::new(0);
-
-/// Changes when addresses may have come to mean something else.
-#[inline(always)]
-pub fn generation() -> u32 {
-    UNLOADS.load(Relaxed)
-}
-
-/// Every library calls this as it is unloaded. One without device code never registers with libgomp.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn __cxa_finalize(library: usize) {
-    static NEXT: AtomicUsize = AtomicUsize::new(0);
-    if NEXT.load(Relaxed) == 0 {
-        NEXT.store(interpose::next(c"__cxa_finalize").unwrap_or(0), Relaxed);
-    }
-    if let next @ 1.. = NEXT.load(Relaxed) {
-        // SAFETY: that is the prototype.
-        unsafe { call_at!(next, (library: usize) -> ()) };
-    }
-    UNLOADS.fetch_add(1, Relaxed);
-}
 
 pub struct Code {
     pub module: Loaded,

@@ -3,12 +3,15 @@
 use super::abi::{self, Clauses, Entry};
 use super::calls::{self, Place};
 use super::fallback::{self, Body};
-use super::runtime::{self, Device};
-use super::sites::{Origin, Site};
-use crate::guard::guarded;
-use crate::os::interpose;
+use super::runtime::Device;
+use super::sites::{self, Origin, Site};
+use crate::guard::{attempt, guarded, lock};
+use crate::lifecycle::PerProcess;
 use crate::os::manners::Unnoticed;
+use crate::os::unloads;
 use crate::thread;
+use rustc_hash::FxHashMap;
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// A call that has been opened, or that is only to be passed on.
@@ -48,14 +51,22 @@ pub fn enter(origin: Origin, device: Option<i32>, clauses: Clauses, has_depend: 
     Some(Entered { function: site.function, site: opened.is_some().then_some(site), body: opened.flatten() })
 }
 
+/// A rank that is not traced makes all its calls this way.
 #[cold]
 fn pass_on(entry: Entry, caller: usize) -> Option<Entered> {
-    let _unnoticed = Unnoticed::new();
-    Some(Entered {
-        function: interpose::original(entry.symbol(), caller, runtime::LIBRARY)?,
-        site: None,
-        body: None,
-    })
+    /// By entry and caller, each with its generation.
+    type Found = FxHashMap<(Entry, usize), (u32, usize)>;
+    static FOUND: PerProcess<Mutex<Found>> = PerProcess::new();
+    let (found, key, generation) =
+        (FOUND.get_or_init(Mutex::default), (entry, caller), unloads::generation());
+    let known = attempt(|| lock(found).get(&key).copied()).flatten().filter(|(of, _)| *of == generation);
+    let function = known.map(|(_, function)| function).or_else(|| {
+        let _unnoticed = Unnoticed::new();
+        let function = sites::function(entry, caller)?;
+        attempt(|| lock(found).insert(key, (generation, function)));
+        Some(function)
+    })?;
+    Some(Entered { function, site: None, body: None })
 }
 
 /// Starts the device as the construct is about to, so that its start-up is told from its work.

@@ -1,13 +1,14 @@
 //! The `omp_target_*` routines, where the calling code means libgomp's.
 
 use super::abi::{Clauses, Entry};
-use super::code::{self, Code};
+use super::code::Code;
 use super::constructs::{self, Entered};
 use super::runtime;
 use super::sites::Origin;
-use crate::guard::guarded;
+use crate::guard::attempt;
 use crate::os::interpose;
 use crate::os::modules::{self, Loaded, exports};
+use crate::os::unloads;
 use std::ffi::CStr;
 
 /// A module that has led to a routine.
@@ -33,6 +34,14 @@ pub fn enter(symbol: &'static CStr, caller: usize, has_llvm: bool) -> Option<Ent
 /// The routine that a call means, if that is libgomp's.
 #[cold]
 pub fn function(symbol: &CStr, caller: usize) -> Option<usize> {
+    let in_libgomp = |address: &usize| {
+        modules::containing(*address).is_some_and(|module| module.is_named(runtime::LIBRARY))
+    };
+    attempt(|| seek(symbol, caller))
+        .unwrap_or_else(|| interpose::original(symbol, caller, runtime::LIBRARY).filter(in_libgomp))
+}
+
+fn seek(symbol: &CStr, caller: usize) -> Option<usize> {
     let found = exports::of(symbol);
     let mut in_libgomp = found.iter().filter(|export| export.module.is_named(runtime::LIBRARY)).peekable();
     in_libgomp.peek()?;
@@ -54,12 +63,12 @@ fn library(return_address: usize) -> Option<&'static CStr> {
 
 #[inline(always)]
 fn know(address: usize) -> Option<&'static Caller> {
-    let generation = code::generation();
+    let generation = unloads::generation();
     let newest_first = (0..CALLERS.count()).rev().filter_map(|index| CALLERS.get(index));
     newest_first
         .take_while(|caller| caller.generation == generation)
         .find(|caller| caller.module.contains(address))
-        .or_else(|| guarded(|| learn(address, generation))?)
+        .or_else(|| attempt(|| learn(address, generation))?)
 }
 
 #[cold]

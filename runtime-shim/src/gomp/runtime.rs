@@ -25,9 +25,13 @@ impl Runtime {
     /// The one that holds this function. Its own routines are asked, since LLVM's libomp may come
     /// first with the same names.
     pub fn holding(function: usize) -> Option<&'static Self> {
-        let module = modules::containing(function)?;
+        const SIGN: &std::ffi::CStr = c"omp_target_is_present";
+        let holder =
+            modules::containing(function).filter(|module| interpose::defined_by(module, SIGN).is_some());
+        // Another tool may stand between us and libgomp.
+        let module = holder.or_else(|| modules::all().into_iter().find(|module| module.is_named(LIBRARY)))?;
         let own = |name| interpose::defined_by(&module, name);
-        let is_present = own(c"omp_target_is_present")?;
+        let is_present = own(SIGN)?;
         if let Some((_, known)) = RUNTIMES.iter().find(|(_, known)| known.is_present == is_present) {
             return Some(known);
         }

@@ -1,13 +1,14 @@
 //! What is known of each call into libgomp, learnt when it is first made.
 
 use super::abi::{Clauses, Entry};
-use super::code::{self, Code};
+use super::code::Code;
 use super::namesakes;
 use super::runtime::{self, Runtime};
 use super::variables::{self, Anchor};
 use crate::guard::lock;
 use crate::lifecycle::PerProcess;
 use crate::os::manners::Unnoticed;
+use crate::os::unloads;
 use crate::os::{interpose, modules};
 use crate::{images, openmp, recorder};
 use offscope_trace::definition;
@@ -86,8 +87,8 @@ impl Sites {
     /// `None` where the function is not libgomp's.
     #[inline(always)]
     pub fn know(&mut self, origin: Origin, clauses: Clauses) -> Option<&'static Site> {
-        if self.generation != code::generation() {
-            *self = Self { generation: code::generation(), ..Self::default() };
+        if self.generation != unloads::generation() {
+            *self = Self { generation: unloads::generation(), ..Self::default() };
         }
         *self.known.entry((origin, clauses.kinds.len())).or_insert_with(|| find(origin, clauses))
     }
@@ -107,7 +108,7 @@ fn find(origin: Origin, clauses: Clauses) -> Option<&'static Site> {
     Some(site)
 }
 
-fn function(entry: Entry, caller: usize) -> Option<usize> {
+pub fn function(entry: Entry, caller: usize) -> Option<usize> {
     match entry {
         Entry::Routine(symbol) => super::routines::function(symbol, caller),
         _ => interpose::original(entry.symbol(), caller, runtime::LIBRARY),

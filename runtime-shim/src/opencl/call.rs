@@ -5,15 +5,10 @@ use crate::recorder::Writer;
 use crate::{callers, thread};
 use offscope_trace::event::{Event, Kind, Lane};
 use offscope_trace::units::{CallId, DeviceId, Nanos, SiteId};
-use std::sync::atomic::{AtomicU32, Ordering};
-
-/// A library that takes the place of another builds programs of its own.
-static BUILDS: AtomicU32 = AtomicU32::new(0);
 
 #[derive(Default)]
 pub struct State {
     paths: Paths<SiteId>,
-    builds: u32,
 }
 
 /// One of OpenCL's, with its place in the dispatch table.
@@ -30,20 +25,12 @@ pub struct Call {
     pub start: Nanos,
 }
 
-pub fn forget_paths() {
-    BUILDS.fetch_add(1, Ordering::Relaxed);
-}
-
 impl Call {
     /// `None` where tracing is off.
     #[inline(always)]
     pub fn begin(function: Function) -> Option<Self> {
         thread::with(|thread| {
-            let (state, writer, builds) =
-                (&mut thread.opencl, &mut thread.writer, BUILDS.load(Ordering::Relaxed));
-            if std::mem::replace(&mut state.builds, builds) != builds {
-                state.paths = Paths::default();
-            }
+            let (state, writer) = (&mut thread.opencl, &mut thread.writer);
             let learn = |path: &[usize]| callers::site(function.name, path, &["libOpenCL"]);
             let site = state.paths.identify(function.place, learn);
             let call = Self { id: writer.next_call(), site, start: writer.now() };

@@ -1,7 +1,7 @@
 //! Programs, kernels, their arguments and their launches.
 
 use super::api::*;
-use super::call::{self, Call, Function};
+use super::call::{Call, Function};
 use super::commands::Request;
 use super::devices::Device;
 use super::memory::{Memory, Use};
@@ -134,7 +134,8 @@ fn geometry(global: [usize; 3], local: Option<[usize; 3]>) -> Geometry {
 }
 
 fn build<R: Copy>(function: Function, run: impl FnOnce() -> R) -> R {
-    call::forget_paths();
+    // A library that takes the place of another builds programs of its own.
+    crate::os::unloads::note();
     Call::plain(function, Kind::Startup(Startup::Image), run)
 }
 

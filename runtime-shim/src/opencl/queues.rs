@@ -4,11 +4,13 @@ use super::api::*;
 use super::commands::Command;
 use super::devices::Devices;
 use super::{tracker, waits};
+use crate::lifecycle::PerProcess;
 use crate::recorder;
 use offscope_trace::definition::Unseen;
 use offscope_trace::units::Nanos;
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub struct Queue {
     pub cl: &'static Api,
@@ -16,8 +18,6 @@ pub struct Queue {
     pub device: usize,
     pub is_in_order: bool,
     pub is_profiled: bool,
-    /// The list of properties that the program gave, where we added profiling to it.
-    asked: Option<Vec<u64>>,
     /// By the start of their calls, where the queue has order.
     pub commands: VecDeque<Command>,
     /// The end of the last command that was recorded, by the device's clock and by ours.
@@ -41,24 +41,17 @@ impl Queues {
     /// An extension may have made the queue.
     #[inline(always)]
     pub fn number(&mut self, cl: &'static Api, handle: Handle, devices: &mut Devices) -> usize {
-        self.find(handle).unwrap_or_else(|| self.learn(cl, handle, None, devices))
+        self.find(handle).unwrap_or_else(|| self.learn(cl, handle, devices))
     }
 
     #[cold]
-    fn learn(
-        &mut self,
-        cl: &'static Api,
-        handle: Handle,
-        asked: Option<Vec<u64>>,
-        devices: &mut Devices,
-    ) -> usize {
+    fn learn(&mut self, cl: &'static Api, handle: Handle, devices: &mut Devices) -> usize {
         let properties: u64 = cl.get(About::Queue, handle, CL_QUEUE_PROPERTIES).unwrap_or(0);
         let queue = Queue {
             cl,
             device: devices.number(cl, cl.get(About::Queue, handle, CL_QUEUE_DEVICE).unwrap_or(0)),
             is_in_order: properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0,
             is_profiled: properties & CL_QUEUE_PROFILING_ENABLE != 0,
-            asked,
             commands: VecDeque::new(),
             busy_until: (0, Nanos(0)),
         };
@@ -80,10 +73,13 @@ impl Queues {
         self.numbers.insert(handle, number);
         number
     }
+}
 
-    fn asked(&self, handle: Handle) -> Option<&[u64]> {
-        self.all[self.find(handle)?].asked.as_deref()
-    }
+/// For each queue to which we added profiling, the list of properties that the program gave. It lies
+/// apart from the tracker, since the addition must stay hidden after tracing has stopped.
+fn asked() -> MutexGuard<'static, FxHashMap<Handle, Vec<u64>>> {
+    static ASKED: PerProcess<Mutex<FxHashMap<Handle, Vec<u64>>>> = PerProcess::new();
+    ASKED.get_or_init(Mutex::default).lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 hooks! { install, |cl, function, next|
@@ -106,7 +102,7 @@ hooks! { install, |cl, function, next|
     }
 
     fn clGetCommandQueueInfo[12](queue: Handle, name: u32, room: usize, value: *mut u8, size: *mut usize) -> Status {
-        let asked = || tracker::with(|tracker| tracker.queues.asked(queue).map(<[u64]>::to_vec)).flatten();
+        let asked = || asked().get(&queue).cloned();
         let ask = || next(queue, name, room, value, size);
         match name {
             // The events that we hold count, in some drivers.
@@ -129,7 +125,7 @@ hooks! { install, |cl, function, next|
 
     fn clGetEventProfilingInfo[45](event: Handle, name: u32, room: usize, value: usize, size: usize) -> Status {
         let queue = (event != 0).then(|| cl.get(About::Event, event, CL_EVENT_COMMAND_QUEUE)).flatten();
-        if queue.and_then(|queue| tracker::with(|tracker| tracker.queues.asked(queue).is_some())) == Some(true) {
+        if queue.is_some_and(|queue| asked().contains_key(&queue)) {
             return CL_PROFILING_INFO_NOT_AVAILABLE;
         }
         let status = next(event, name, room, value, size);
@@ -142,10 +138,14 @@ hooks! { install, |cl, function, next|
 
 /// `attempt` is what came of asking for profiling as well, with what the program had asked for.
 fn make(cl: &'static Api, attempt: Option<(Handle, Vec<u64>)>, as_asked: impl FnOnce() -> Handle) -> Handle {
-    let (queue, asked) = attempt.filter(|(queue, _)| *queue != 0).unzip();
+    let (queue, list) = attempt.filter(|(queue, _)| *queue != 0).unzip();
     let queue = queue.unwrap_or_else(as_asked);
     if queue != 0 {
-        tracker::with(|tracker| tracker.queues.learn(cl, queue, asked, &mut tracker.devices));
+        match list {
+            Some(list) => asked().insert(queue, list),
+            None => asked().remove(&queue),
+        };
+        tracker::with(|tracker| tracker.queues.learn(cl, queue, &mut tracker.devices));
     }
     queue
 }

@@ -123,7 +123,7 @@ impl Watch {
         }
         self.is_kept = true;
         // Without the thread, commands are still collected at each wait.
-        let _ = std::thread::Builder::new().name("offscope".into()).spawn(|| watch(tracker::shared()));
+        let _ = crate::os::threads::spawn(|| watch(tracker::shared()));
     }
 }
 

@@ -10,6 +10,7 @@ pub mod manners;
 pub mod modules;
 pub mod stack;
 pub mod threads;
+pub mod unloads;
 
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char};

@@ -5,6 +5,7 @@
 //! come the same way.
 
 use super::manners::Unnoticed;
+use super::unloads;
 use rustc_hash::FxHashMap;
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -28,11 +29,12 @@ pub struct Paths<T, const FRAMES: usize = MAX_FRAMES> {
     layouts: FxHashMap<(u32, usize), Vec<Box<[u32]>>>,
     /// By a hash of the key and the return addresses.
     known: FxHashMap<u64, T>,
+    generation: u32,
 }
 
 impl<T, const FRAMES: usize> Default for Paths<T, FRAMES> {
     fn default() -> Self {
-        Self { layouts: FxHashMap::default(), known: FxHashMap::default() }
+        Self { layouts: FxHashMap::default(), known: FxHashMap::default(), generation: unloads::generation() }
     }
 }
 
@@ -40,6 +42,9 @@ impl<T: Copy, const FRAMES: usize> Paths<T, FRAMES> {
     /// What `learn` made of the current path's return addresses, when first seen under this key.
     #[inline(never)]
     pub fn identify(&mut self, key: u32, learn: impl FnOnce(&[usize]) -> T) -> T {
+        if self.generation != unloads::generation() {
+            *self = Self::default();
+        }
         let marker = 0u8;
         let here = std::hint::black_box(&raw const marker) as usize;
         let (bottom, top) = bounds();

@@ -3,6 +3,8 @@
 use super::manners::Unnoticed;
 use std::ffi::c_void;
 use std::io;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 
 /// Starts a thread that takes no signal and is never joined.
 ///
@@ -27,4 +29,30 @@ pub fn spawn<F: FnOnce() + Send + 'static>(work: F) -> io::Result<()> {
         libc::pthread_detach(thread);
     }
     Ok(())
+}
+
+/// One thread raises it for good, and others wait for that. Both are safe in a signal handler.
+#[derive(Default)]
+pub struct Flag(AtomicU32);
+
+impl Flag {
+    pub fn raise(&self) {
+        self.0.store(1, Ordering::Release);
+        // SAFETY: the word is live.
+        unsafe {
+            libc::syscall(libc::SYS_futex, &self.0, libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG, i32::MAX)
+        };
+    }
+
+    /// Returns whether it is raised.
+    pub fn wait(&self, at_most: Duration) -> bool {
+        let _unnoticed = Unnoticed::new();
+        let time =
+            libc::timespec { tv_sec: at_most.as_secs() as i64, tv_nsec: at_most.subsec_nanos().into() };
+        // SAFETY: the word and the time are live.
+        unsafe {
+            libc::syscall(libc::SYS_futex, &self.0, libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG, 0, &time)
+        };
+        self.0.load(Ordering::Acquire) == 1
+    }
 }

@@ -101,7 +101,7 @@ pub fn next_call(writer: &mut Writer) -> CallId {
         return CallId(writer.count_call().0 | UNRECORDED);
     }
     let learn = |path: &[usize]| callers::site("", path, &["libcupti", "libcuda.", "libOpenCL"]);
-    let path = (in_use & CALLERS != 0).then(|| writer.phases.paths.identify(openmp::generation(), learn));
+    let path = (in_use & CALLERS != 0).then(|| writer.phases.paths.identify(0, learn));
     call_within(writer, stack::current(), path.unwrap_or_default())
 }
 

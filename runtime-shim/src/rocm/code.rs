@@ -9,14 +9,6 @@ use rocprofiler_sys::ffi::*;
 use rustc_hash::FxHashMap;
 use std::ffi::c_void;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-
-static UNLOADS: AtomicU32 = AtomicU32::new(0);
-
-/// Changes when the host's code may have been unloaded with a device's.
-pub fn generation() -> u32 {
-    UNLOADS.load(Relaxed)
-}
 
 struct Kernel {
     symbol: Box<str>,
@@ -60,7 +52,7 @@ pub unsafe extern "C" fn on_record(
                     images::load(object.memory_base as *const u8, object.memory_size as usize);
                 }
             }
-            ROCPROFILER_CODE_OBJECT_LOAD => _ = UNLOADS.fetch_add(1, Relaxed),
+            ROCPROFILER_CODE_OBJECT_LOAD => crate::os::unloads::note(),
             ROCPROFILER_CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER => {
                 let data = &*record
                     .payload

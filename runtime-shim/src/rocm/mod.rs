@@ -24,8 +24,6 @@ use offscope_trace::units::{Nanos, SiteId};
 #[derive(Default)]
 pub struct State {
     paths: Paths<SiteId>,
-    /// The value of `code::generation` for which the paths hold.
-    generation: u32,
     /// The HIP calls in progress.
     open: Vec<hip::Open>,
     /// HIP's current device.
@@ -51,9 +49,6 @@ impl State {
     /// `key` stands for `api`.
     fn site(&mut self, key: u32, api: &str) -> SiteId {
         const BETWEEN: [&str; 3] = ["librocprofiler-", "libamdhip64", "libhsa-runtime"];
-        if std::mem::replace(&mut self.generation, code::generation()) != self.generation {
-            self.paths = Paths::default();
-        }
         self.paths.identify(key, |path| crate::callers::site(api, path, &BETWEEN))
     }
 }

@@ -2,6 +2,7 @@
 //   DOUBLE_KERNEL_NS   how long each kernel runs
 #include "double.h"
 #include <atomic>
+#include <cerrno>
 #include <condition_variable>
 #include <cstdio>
 #include <deque>
@@ -30,7 +31,13 @@ struct Device {
   std::map<std::string, uint64_t> kernels;
 } &device = *new Device;
 
-void wait_until(auto is_done) { while (!is_done()) std::this_thread::yield(); }
+// On a busy machine, a thread that yields waits far longer than one that sleeps.
+void wait_until(auto is_done) {
+  int kept = errno;
+  for (uint64_t began = double_now(); !is_done();)
+    if (double_now() > began + 25000) std::this_thread::sleep_for(std::chrono::microseconds(1));
+  errno = kept;
+}
 
 // As on real hardware, the program may learn of a kernel's end before the tool does, and of a copy's only after.
 void enqueue(uint64_t nanoseconds, std::function<void()> before, std::function<void()> signal, Finished finished, bool tells_first) {

@@ -3,6 +3,7 @@
 //   DOUBLE_SDK_MINOR      its minor version
 //   DOUBLE_SDK_LOCKED     another tool has started it
 //   DOUBLE_CLOCK_OFFSET   nanoseconds by which the device's clock is off
+//   DOUBLE_CLOCK_DRIFT    parts per million by which it runs fast
 #include "double.h"
 #include <atomic>
 #include <cstdio>
@@ -54,7 +55,10 @@ void tell(int kind, int operation, int phase, void *payload, uint64_t *kept = nu
     service->second.callback({1, (uint64_t)gettid(), {}, kind, operation, phase, payload}, kept ? kept : &unkept, nullptr);
 }
 
-uint64_t skewed(uint64_t moment) { return moment + double_setting("DOUBLE_CLOCK_OFFSET", 0); }
+int64_t error_at(uint64_t moment) {
+  static uint64_t began = moment;
+  return double_setting("DOUBLE_CLOCK_OFFSET", 0) + int64_t(moment - began) * double_setting("DOUBLE_CLOCK_DRIFT", 0) / 1000000;
+}
 
 void on_call(int kind, const char *function, int phase, void *payload) {
   auto &names = state.names[kind];
@@ -81,7 +85,7 @@ Finished on_dispatch(Dispatch dispatch) {
   if (state.choose && state.phase == RUNNING) state.choose({sizeof(Counting), {}, 0, 0, dispatch}, &config, &kept, nullptr);
   tell(KERNEL_DISPATCH, 1, EXIT, &data);
   return [=](uint64_t start, uint64_t end) mutable {
-    data.start = skewed(start), data.end = skewed(end);
+    data.start = start + error_at(start), data.end = end + error_at(start);
     tell(KERNEL_DISPATCH, 2, 0, &data);
     std::vector<Reading> readings;
     for (uint64_t id = 0; id < 2 * std::size(COUNTERS); id++)
@@ -96,7 +100,7 @@ Finished on_copy(Copy copy) {
   uint64_t kept = 0;
   tell(MEMORY_COPY, operation, ENTER, &copy, &kept);
   return [=](uint64_t start, uint64_t end) mutable {
-    copy.start = skewed(start), copy.end = skewed(end);
+    copy.start = start + error_at(start), copy.end = end + error_at(start);
     tell(MEMORY_COPY, operation, EXIT, &copy, &kept);
   };
 }

@@ -1,7 +1,6 @@
-// driver_calls LAUNCHES [managed|system|late|graph|killed|overlapped]: a program for the test double of
+// driver_calls LAUNCHES [managed|system|graph|overlapped]: a program for the test double of
 // the driver, where a function's handle is its name.
 #include <cuda.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,16 +11,11 @@ __attribute__((noinline)) static int helper(CUstream stream) {
   return 1 + LAUNCH("_ZN4demo5scaleIfEEvPT_", stream); // @helper
 }
 
-static CUdeviceptr memory;
-
-static void fill_late(void) { cuMemsetD8(memory, 0, 64), cuCtxSynchronize(); }
-
 int main(int argc, char **argv) {
   const char *mode = argc > 2 ? argv[2] : "";
   CUstream stream, other;
-  CUdeviceptr managed;
+  CUdeviceptr memory, managed;
   void *pinned, *pageable = calloc(BYTES, 1);
-  if (!strcmp(mode, "late")) atexit(fill_late);
   cuInit(0);
   cuStreamCreate(&stream, 0), cuStreamCreate(&other, 0);
   cuMemAlloc(&memory, BYTES), cuMemAllocHost(&pinned, BYTES);
@@ -42,5 +36,4 @@ int main(int argc, char **argv) {
   if (!strcmp(mode, "overlapped")) LAUNCH("_Z3addPf", other);
   cuMemcpyDtoHAsync(pinned, memory, BYTES, stream); // @download
   cuCtxSynchronize();
-  if (!strcmp(mode, "killed")) raise(SIGKILL);
 }

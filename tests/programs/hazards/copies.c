@@ -1,4 +1,4 @@
-// Copies more than 4 GiB to the device, within it, and back.
+// Copies more than 4 GiB to the device, within it, and back; then some rows.
 #include "offload.h"
 
 int main(void) {
@@ -10,6 +10,7 @@ int main(void) {
   UPLOAD(one, host, bytes); // @to_device
   COPY(two, one, bytes); // @device_to_device
   DOWNLOAD(host, two, bytes); // @from_device
-  RELEASE(one), RELEASE(two);
   printf("%d\n", host[bytes - 1]);
+  DOWNLOAD_ROWS(host, one); // @rows
+  RELEASE(one), RELEASE(two);
 }

@@ -2,6 +2,7 @@
 // Each gives `start`, LAUNCH_SYMBOL, and macros, so that a call is on the line of the program that makes it:
 //   STEP(variable)   sends an int, runs a kernel named after the calling function that adds one, and fetches it
 //   ALLOCATE, RELEASE, UPLOAD, DOWNLOAD, COPY   for `Memory`, on the device
+//   DOWNLOAD_ROWS(to, from)   the first 2,048 bytes of three rows of 4,096
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>

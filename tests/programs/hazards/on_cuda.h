@@ -20,6 +20,10 @@ typedef CUdeviceptr Memory;
 #define UPLOAD(to, from, bytes) OK(API(cuMemcpyHtoDAsync_v2)(to, from, bytes, NULL))
 #define DOWNLOAD(to, from, bytes) OK(API(cuMemcpyDtoHAsync_v2)(to, from, bytes, NULL) || API(cuStreamSynchronize)(NULL))
 #define COPY(to, from, bytes) OK(API(cuMemcpyDtoDAsync_v2)(to, from, bytes, NULL))
+#define DOWNLOAD_ROWS(to, from)                                                           \
+  CUDA_MEMCPY2D rows = {.srcMemoryType = CU_MEMORYTYPE_DEVICE, .srcDevice = from, .srcPitch = 4096,            \
+                        .dstMemoryType = CU_MEMORYTYPE_HOST, .dstHost = to, .dstPitch = 2048, .WidthInBytes = 2048, .Height = 3}; \
+  OK(API(cuMemcpy2DAsync_v2)(&rows, NULL) || API(cuStreamSynchronize)(NULL))
 
 static void set_up(void) { OK(API(cuInit)(0)); }
 

@@ -7,7 +7,7 @@ extern "C" {
 #endif
 typedef struct { unsigned x, y, z; } dim3;
 int hipSetDevice(int), hipMalloc(void **, size_t), hipFree(void *), hipMemcpy(void *, const void *, size_t, int),
-    hipLaunchKernel(const void *, dim3, dim3, void **, size_t, void *);
+    hipMemcpy2D(void *, size_t, const void *, size_t, size_t, size_t, int), hipLaunchKernel(const void *, dim3, dim3, void **, size_t, void *);
 #ifdef __cplusplus
 }
 #endif
@@ -26,5 +26,6 @@ typedef void *Memory;
 #define UPLOAD(to, from, bytes) OK(API(hipMemcpy)(to, from, bytes, 1))
 #define DOWNLOAD(to, from, bytes) OK(API(hipMemcpy)(to, from, bytes, 2))
 #define COPY(to, from, bytes) OK(API(hipMemcpy)(to, from, bytes, 3))
+#define DOWNLOAD_ROWS(to, from) OK(API(hipMemcpy2D)(to, 2048, from, 4096, 2048, 3, 2))
 
 static inline void start(void) { OK(API(hipSetDevice)(0)); }

@@ -21,6 +21,8 @@ typedef cl_mem Memory;
 #define UPLOAD(to, from, bytes) OK(API(clEnqueueWriteBuffer)(queue, to, 1, 0, bytes, from, 0, NULL, NULL))
 #define DOWNLOAD(to, from, bytes) OK(API(clEnqueueReadBuffer)(queue, from, 1, 0, bytes, to, 0, NULL, NULL))
 #define COPY(to, from, bytes) OK(API(clEnqueueCopyBuffer)(queue, from, to, 0, 0, bytes, 0, NULL, NULL))
+#define DOWNLOAD_ROWS(to, from)                                                           \
+  OK(API(clEnqueueReadBufferRect)(queue, from, 1, (size_t[3]){}, (size_t[3]){}, (size_t[]){2048, 3, 1}, 4096, 0, 2048, 0, to, 0, NULL, NULL))
 
 // Weak, so that a program and the libraries that it links share them.
 __attribute__((weak)) pthread_once_t started = PTHREAD_ONCE_INIT;

@@ -15,5 +15,7 @@ typedef void *Memory;
 #define UPLOAD(to, from, bytes) OK(omp_target_memcpy(to, from, bytes, 0, 0, 0, omp_get_initial_device()))
 #define DOWNLOAD(to, from, bytes) OK(omp_target_memcpy(to, from, bytes, 0, 0, omp_get_initial_device(), 0))
 #define COPY(to, from, bytes) OK(omp_target_memcpy(to, from, bytes, 0, 0, 0, 0))
+#define DOWNLOAD_ROWS(to, from)                                                           \
+  OK(omp_target_memcpy_rect(to, from, 1, 2, (size_t[]){3, 2048}, (size_t[2]){}, (size_t[2]){}, (size_t[]){3, 2048}, (size_t[]){3, 4096}, omp_get_initial_device(), 0))
 
 static inline void start(void) { omp_get_num_devices(); }

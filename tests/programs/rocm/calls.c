@@ -1,10 +1,7 @@
-// calls STEPS [kill|threads|managed|leave]: HIP's ways of launching and copying, for the test double.
-#include <pthread.h>
-#include <signal.h>
+// calls STEPS [managed|leave]: HIP's ways of launching and copying, for the test double.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 typedef struct { unsigned x, y, z; } dim3;
 enum { TO_DEVICE = 1, TO_HOST = 2, BY_POINTERS = 4, LARGE = 3 << 20 };
@@ -15,11 +12,6 @@ int hipSetDevice(int), hipMalloc(void **, size_t), hipHostMalloc(void **, size_t
     hipStreamEndCapture(void *, void **), hipStreamSynchronize(void *), hipDeviceSynchronize(void);
 
 #define LAUNCH(name) hipLaunchKernel(name, (dim3){100, 2, 1}, (dim3){256, 1, 1}, NULL, 4096, NULL)
-
-static void *launch_some(void *unused) {
-  for (int i = 0; i < 10; i++) LAUNCH("brief");
-  return NULL;
-}
 
 int main(int argc, char **argv) {
   const char *mode = argc > 2 ? argv[2] : "";
@@ -51,11 +43,6 @@ int main(int argc, char **argv) {
   hipDeviceSynchronize();
 
   if (!strcmp(mode, "managed")) hipMallocManaged(&graph, 64, 0);
-  if (!strcmp(mode, "kill")) usleep(300000), raise(SIGKILL);
-  for (int i = 0; i < 200 && !strcmp(mode, "threads"); i++) {
-    pthread_t thread;
-    pthread_create(&thread, NULL, launch_some, NULL), pthread_join(thread, NULL);
-  }
   hipFree(a), hipFree(b), hipFree(peer), hipHostFree(pinned);
-  if (!strcmp(mode, "leave")) launch_some(NULL);
+  for (int i = 0; i < 10 && !strcmp(mode, "leave"); i++) LAUNCH("brief");
 }

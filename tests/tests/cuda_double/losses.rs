@@ -2,7 +2,7 @@
 
 use super::{CALLS, build, case};
 use offscope_tests::case::TRACE;
-use offscope_tests::json::{assert_warns, number};
+use offscope_tests::json::assert_warns;
 use offscope_tests::perfetto::Export;
 use serde_json::{Value, json};
 
@@ -49,27 +49,4 @@ fn dropped_records_count_as_lost() {
             .number("SELECT count(*) FROM slice WHERE name GLOB '30 events lost*'"),
         1
     );
-}
-
-#[test]
-fn work_in_an_early_exit_handler_is_recorded() {
-    let case = case();
-    let report = case.trace(&[&build(&case, CALLS, &[]), "1", "late"]);
-    assert_eq!((&report["totals"]["fills"]["bytes"], &report["lost_events"]), (&json!(64), &json!(0)));
-}
-
-#[test]
-fn what_a_kill_loses_is_counted() {
-    let case = case().with("DOUBLE_KERNEL_NS", "5000000");
-    let (_, report) = case.compare(&[], &[&build(&case, CALLS, &[]), "100", "killed"]);
-    let totals = &report["totals"];
-    let counts = [
-        &totals["kernels"],
-        &totals["to_device"]["count"],
-        &totals["from_device"]["count"],
-        &report["lost_events"],
-    ];
-    assert_eq!(counts.into_iter().filter_map(Value::as_u64).sum::<u64>(), 302);
-    assert!(number(&totals["kernels"]) > 0.0);
-    assert_warns(&report, "killed by SIGKILL");
 }

@@ -1,4 +1,4 @@
-//! Copies of more than 4 GiB. Strided ones are among each back end's own tests.
+//! Copies of more than 4 GiB, and strided ones, in every output.
 
 use offscope_tests::backend::Backend;
 use offscope_tests::case::{Case, TRACE, succeeded};
@@ -46,6 +46,8 @@ fn row_15_vast_copies(backend: Backend) {
         assert_eq!(row(&report, "transfers", copy.clone())["count"], 1);
         tables.push(copy);
     }
+    tables.push(json!({"line": line(SOURCE, "rows"), "direction": DOWN, "device": 0, "bytes": 3 * 2048}));
+    row(&report, "transfers", tables[tables.len() - 1].clone());
     tables.sort_by_key(|copy| (copy["line"].as_u64(), copy["direction"].to_string()));
     assert!(case.text().matches("4.29 GB").count() >= 3, "{}", case.text());
     Export::checked(&case, TRACE, &[]);
@@ -55,6 +57,9 @@ fn row_15_vast_copies(backend: Backend) {
 fn in_parquet(case: &Case) -> Value {
     succeeded(&mut case.offscope(&["export", TRACE, "-o", "tables", "--format", "parquet"]));
     let mut query = case.command(&[tool("python/bin/python"), checkout("tests/programs/tables/query.py")]);
-    query.args(["tables", "select line, direction, device, bytes from transfers order by 1, 2"]);
+    query.args([
+        "tables",
+        "select line, direction, device, sum(bytes) as bytes from transfers group by all order by 1, 2",
+    ]);
     serde_json::from_str(&succeeded(query.env("PYTHONPATH", tool("engines"))).stdout).unwrap()
 }

@@ -51,7 +51,10 @@ fn row_02_every_ending(backend: Backend) {
         ("return", 10, "exited with status 4"),
     ] {
         let (_, report) = case.compare(&[], &[&program, how, &kernels.to_string()]);
-        backend.assert_accounted_for(&report, kernels);
+        match (backend, how) {
+            (Backend::Cuda, "_exit") | (_, "return") => backend.assert_offloaded(&report, kernels),
+            _ => backend.assert_accounted_for(&report, kernels),
+        }
         row(&report, "processes", json!({"ending": ending}));
         assert!(case.text().contains(ending));
     }

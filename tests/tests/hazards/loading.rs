@@ -16,8 +16,8 @@ on_backends! {
     row_09_code_loaded_with_rtld_local: all;
     row_10_a_runtime_that_is_looked_up: opencl cuda rocm;
     row_11_origin: all;
-    row_11_rtld_next: llvm_22 llvm_19 opencl cuda rocm;
-    row_12_libraries_that_take_each_others_place: llvm_22 llvm_19 gcc;
+    row_11_rtld_next: all;
+    row_12_libraries_that_take_each_others_place: all;
     row_14_any_build_gives_the_right_line_or_none: all;
     row_19_a_preloaded_tool: all;
     row_19_an_allocator_of_its_own: all;
