@@ -4,10 +4,11 @@
 //! gets a notice, and from then on each function of ours only passes its call on. The call itself
 //! is never made under a guard, so that a fault can neither drop nor repeat it.
 
+use crate::os::manners::acquire;
 use crate::{lifecycle, recorder, thread};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 const ON: u8 = 0;
 const OFF: u8 = 1;
@@ -92,10 +93,9 @@ pub fn has_failed() -> bool {
     STATE.load(Ordering::Relaxed) == OFF
 }
 
-/// Poison needs no handling of its own: the panic that left it has turned tracing off.
 #[cfg_attr(debug_assertions, track_caller)]
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    let held = mutex.lock().unwrap_or_else(PoisonError::into_inner);
+    let held = acquire(mutex.try_lock(), || mutex.lock());
     panic_point();
     held
 }

@@ -5,12 +5,13 @@ use super::commands::Command;
 use super::devices::Devices;
 use super::{tracker, waits};
 use crate::lifecycle::PerProcess;
+use crate::os::manners::acquire;
 use crate::recorder;
 use offscope_trace::definition::Unseen;
 use offscope_trace::units::Nanos;
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 pub struct Queue {
     pub cl: &'static Api,
@@ -79,7 +80,8 @@ impl Queues {
 /// apart from the tracker, since the addition must stay hidden after tracing has stopped.
 fn asked() -> MutexGuard<'static, FxHashMap<Handle, Vec<u64>>> {
     static ASKED: PerProcess<Mutex<FxHashMap<Handle, Vec<u64>>>> = PerProcess::new();
-    ASKED.get_or_init(Mutex::default).lock().unwrap_or_else(PoisonError::into_inner)
+    let asked = ASKED.get_or_init(Mutex::default);
+    acquire(asked.try_lock(), || asked.lock())
 }
 
 hooks! { install, |cl, function, next|

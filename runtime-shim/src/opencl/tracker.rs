@@ -6,6 +6,7 @@
 use super::{commands, devices, kernels, landing, memory, queues};
 use crate::guard::{guarded, lock};
 use crate::lifecycle::PerProcess;
+use crate::os::manners::acquire;
 use std::sync::atomic::AtomicU32;
 use std::sync::{Mutex, RwLock};
 
@@ -45,6 +46,6 @@ impl Shared {
     /// Returns once no other thread is reading memory that the program is about to get back.
     #[inline(always)]
     pub fn await_hashing(&self) {
-        drop(self.hashing.write());
+        drop(acquire(self.hashing.try_write(), || self.hashing.write()));
     }
 }

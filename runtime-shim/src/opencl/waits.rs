@@ -5,7 +5,7 @@ use super::call::{Call, Function};
 use super::commands::Harvest;
 use super::tracker::{self, Shared, Tracker};
 use crate::guard::{guarded, lock};
-use crate::os::manners::Unnoticed;
+use crate::os::manners::{Unnoticed, acquire};
 use crate::recorder::Writer;
 use crate::thread;
 use offscope_trace::event::Kind;
@@ -58,7 +58,8 @@ pub fn hear(news: &News, first: impl FnOnce(&mut Writer, &mut Tracker)) {
         if !harvest.spent.is_empty() {
             shared.releasing.fetch_add(1, Ordering::Relaxed);
         }
-        let hashing = (!harvest.unhashed.is_empty()).then(|| shared.hashing.read());
+        let hashing = (!harvest.unhashed.is_empty())
+            .then(|| acquire(shared.hashing.try_read(), || shared.hashing.read()));
         drop(tracker);
         harvest.hash(&mut thread.writer);
         drop(hashing);

@@ -3,6 +3,7 @@
 use offscope_trace::text::printable;
 use std::io;
 use std::mem::MaybeUninit;
+use std::sync::{LockResult, PoisonError, TryLockError, TryLockResult};
 
 unsafe extern "C" {
     fn pthread_setcancelstate(state: i32, previous: *mut i32) -> i32;
@@ -40,6 +41,26 @@ impl Drop for Unnoticed {
             libc::pthread_sigmask(libc::SIG_SETMASK, &self.signals, std::ptr::null_mut());
             *libc::__errno_location() = self.errno;
         }
+    }
+}
+
+/// Waits for a lock only if `at_once` fails. A wait can set `errno`, which is then put back.
+#[inline(always)]
+pub fn acquire<G>(at_once: TryLockResult<G>, wait: impl FnOnce() -> LockResult<G>) -> G {
+    #[cold]
+    fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
+        // SAFETY: the place is this thread's own.
+        unsafe {
+            let (errno, result) = (*libc::__errno_location(), work());
+            *libc::__errno_location() = errno;
+            result
+        }
+    }
+    // Poison needs no handling of its own: the panic that left it has turned tracing off.
+    match at_once {
+        Ok(held) => held,
+        Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+        Err(TryLockError::WouldBlock) => keeping_errno(wait).unwrap_or_else(PoisonError::into_inner),
     }
 }
 
