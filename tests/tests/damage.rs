@@ -166,7 +166,6 @@ fn harm(path: &Path, how: &Harm) -> u64 {
     }
 }
 
-/// What the outcome of a killed process adds to a report depends on no event.
 fn counts(report: &Value) -> [u64; 4] {
     ["/events", "/totals/kernels", "/totals/to_device/bytes", "/totals/from_device/bytes"]
         .map(|field| report.pointer(field).unwrap().as_u64().unwrap_or(0))
@@ -195,14 +194,11 @@ fn any_harm_to_any_file_changes_no_figure_in_silence() {
         prop_assert!(found.iter().zip(expected).all(|(found, expected)| *found <= expected), "{file:?}");
         prop_assert!(expected[0] - found[0] <= most_lost, "{file:?} lost too much");
         if tells_of_damage(&outputs[0]) {
-            prop_assert!(
-                outputs[..5].iter().all(tells_of_damage) || file.extension().unwrap() == "json",
-                "{file:?}: {outputs:?}"
-            );
+            prop_assert!(outputs.iter().all(tells_of_damage), "{file:?}: {outputs:?}");
             prop_assert!(found == expected || report["complete"] == false);
         } else if file.extension().unwrap() == "json" {
             // As under `LD_PRELOAD` alone, where no one sees how a process ends.
-            prop_assert_eq!(found, expected);
+            prop_assert!(found == expected && (!file.exists() || outputs == intact), "{file:?}");
         } else {
             prop_assert_eq!((&outputs, view), (&intact, intact_view), "{:?}", file);
         }
@@ -252,6 +248,10 @@ fn each_warning_says_what_is_missing() {
         after(&events[0], &flipped(&bytes, chunks[1].0.end - 1), "1 definition of names, lines or devices");
     let process = |report: &Value| ["pid", "rank", "host"].map(|field| report["processes"][0][field].clone());
     assert_eq!(process(&report), process(&case.report(INTACT)));
+
+    let outcome = case.files("json").remove(1);
+    let changed = fs::read_to_string(&outcome).unwrap().replace("\"signal\":9", "\"signal\":8");
+    after(&outcome, changed.as_bytes(), "rank-1.json is damaged");
 
     restore(&case);
     fs::remove_file(&events[0]).unwrap();

@@ -28,7 +28,7 @@ use app::App;
 use clap::Parser;
 use job::Crew;
 use offscope_collector::selection::Selection;
-use offscope_trace::text::printable;
+use offscope_trace::text::{argument, printable};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -60,7 +60,7 @@ fn main() -> ExitCode {
 fn show(Cli { dir, selection, stopwatch }: Cli) -> Result<()> {
     let instead = format!(
         "Use `ssh -X`, copy the trace to your own machine, or write a file for Perfetto: offscope export {} -o run.pftrace",
-        dir.as_deref().unwrap_or(Path::new("DIR")).display()
+        argument(dir.as_deref().unwrap_or(Path::new("DIR")))
     );
     let has_display = ["DISPLAY", "WAYLAND_DISPLAY", "WAYLAND_SOCKET"]
         .iter()

@@ -50,6 +50,7 @@ pub fn summarise(run: &Run) -> Result<(), Error> {
 
 fn finish(mut summary: Summary, run: &Run, selection: &Selection) -> (Report, Vec<Option<usize>>) {
     let filtered = !selection.is_everything();
+    run.warnings.iter().for_each(|warning| summary.lose(Unseen::Nothing, warning.clone()));
     if summary.lost_events > 0 {
         summary.lose(Unseen::KernelsAndTransfers, ending::lost(summary.lost_events));
     }

@@ -46,7 +46,7 @@ pub struct Export<'a> {
     origin: Nanos,
     density: Density,
     surveys: Vec<(&'a Path, Sieve, Survey)>,
-    /// Says which processes could not be read.
+    /// Says which files are damaged or missing.
     pub warnings: Vec<String>,
 }
 
@@ -64,7 +64,7 @@ impl<'a> Export<'a> {
             origin,
             density: Density::default(),
             surveys: Vec::new(),
-            warnings: Vec::new(),
+            warnings: run.warnings.clone(),
         };
         for path in &run.processes {
             let Some(process) = Process::open(run, path)? else {
@@ -72,7 +72,8 @@ impl<'a> Export<'a> {
                 continue;
             };
             if let Some(sieve) = selection.sieve(&process, origin)? {
-                let survey = Survey::of(&process, &sieve, origin, &mut export.density, progress)?;
+                let (survey, losses) = Survey::of(&process, &sieve, origin, &mut export.density, progress)?;
+                export.warnings.extend(ending::damage(&process, &losses));
                 export.surveys.push((path, sieve, survey));
             }
         }

@@ -1,7 +1,7 @@
 //! The first pass: how many slices there will be, and which calls get how many arrows.
 
 use crate::Error;
-use crate::process::{Process, Visitor, answers};
+use crate::process::{Losses, Process, Visitor, answers};
 use crate::selection::Sieve;
 use offscope_trace::event::{Event, Expects, Kernel, Kind, Lane};
 use offscope_trace::units::{CallId, NameId, Nanos, SiteId};
@@ -23,11 +23,11 @@ impl Survey {
         origin: Nanos,
         density: &mut Density,
         progress: &mut dyn FnMut(u64),
-    ) -> Result<Self, Error> {
+    ) -> Result<(Self, Losses), Error> {
         let mut counting = Counting { survey: Self::default(), density, origin };
-        process.scan(sieve, &mut counting, progress)?;
+        let losses = process.scan(sieve, &mut counting, progress)?;
         counting.survey.surplus.shrink_to_fit();
-        Ok(counting.survey)
+        Ok((counting.survey, losses))
     }
 }
 

@@ -36,7 +36,8 @@ impl<'a> Tables<'a> {
     /// The files of ranks that are left out stay unopened, unless other filters need the whole run.
     pub fn new(run: &'a Run, selection: &'a Selection) -> Result<Self, Error> {
         let origin = if selection.takes_whole_processes() { Nanos(0) } else { selection.origin(run)? };
-        let (mut ranks, mut warnings) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
+        let (mut ranks, mut warnings) =
+            (BTreeMap::<_, Vec<_>>::new(), BTreeSet::from_iter(run.warnings.clone()));
         for path in &run.processes {
             // Format 1 has no rank in the name.
             let named = || path.file_name()?.to_str()?.strip_prefix("rank-")?.split_once('-')?.0.parse().ok();
