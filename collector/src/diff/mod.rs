@@ -222,7 +222,7 @@ fn moved(variable: Option<&Variable>) -> (u64, u64, Option<Nanos>) {
         (0, 0, Some(Nanos(0))),
         |(all, size, time), Amount { count, bytes, total_ns }| {
             let time = time.zip(*total_ns).map(|(time, more)| time + more);
-            (all + count.unwrap_or(0), size + bytes.unwrap_or_default().0, time)
+            (all + count.unwrap_or(0), bytes.unwrap_or_default().0.saturating_add(size), time)
         },
     )
 }

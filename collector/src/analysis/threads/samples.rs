@@ -147,7 +147,8 @@ impl Following {
         if evidence.is_familiar() || updates.touches.len() < HOTTEST_LINES {
             let word = atomic.address.wrapping_sub(start.unwrap_or(0)) as i64;
             let line = word.wrapping_sub((atomic.address % CACHE_LINE) as i64);
-            let is_element = memory.is_some_and(|memory| memory.end - memory.start > atomic.bytes.into());
+            let is_element =
+                memory.is_some_and(|memory| memory.end.wrapping_sub(memory.start) > atomic.bytes.into());
             updates.touch(Touch { line, word, bytes: atomic.bytes, is_element, thread }, 1);
         }
     }
