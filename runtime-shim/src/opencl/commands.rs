@@ -14,8 +14,8 @@ use crate::guard::lock;
 use crate::recorder::{self, Writer};
 use crate::thread;
 use offscope_trace::definition::Unseen;
-use offscope_trace::event::{Event, Expects, Kind, Lane, Timing};
-use offscope_trace::units::{DeviceId, Nanos};
+use offscope_trace::event::{Event, Expects, Kind, Lane, Timing, Transfer};
+use offscope_trace::units::{Bytes, DeviceId, Nanos};
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
@@ -222,12 +222,14 @@ impl Tracker {
         let (cl, device) = (queue.cl, &mut self.devices.0[queue.device]);
         // In a queue with order, what was enqueued after a running command's call has not finished either.
         let (mut running, mut behind) = (0, Nanos(u64::MAX));
-        while let Some(&Command { event, call, returned, .. }) = queue.commands.get(running)
+        while let Some(&Command { event, call, returned, kind, .. }) = queue.commands.get(running)
             && call.start < behind
         {
             let status =
                 cl.get(About::Event, event, CL_EVENT_COMMAND_EXECUTION_STATUS).unwrap_or(CL_INVALID_VALUE);
-            if status > CL_COMPLETE {
+            // Programs often end with an unmap that they do not wait for. If it moves nothing, nothing is missed.
+            let is_idle = |kind| matches!(kind, Kind::Transfer(Transfer { bytes: Bytes(0), .. }));
+            if status > CL_COMPLETE && !(self.pending.watch.is_exiting && is_idle(kind)) {
                 running += 1;
                 if queue.is_in_order {
                     behind = behind.min(returned);
@@ -294,7 +296,9 @@ impl Tracker {
             let (start, duration) = span.map_or((call.start, Nanos(0)), |span| (span.start, span.duration));
             match &mut kind {
                 Kind::Kernel(kernel) if span.is_none() => kernel.timing = Timing::Unknown,
-                Kind::Transfer(transfer) if span.is_none() => transfer.timing = Timing::Unknown,
+                Kind::Transfer(transfer) if span.is_none() && transfer.bytes > Bytes(0) => {
+                    transfer.timing = Timing::Unknown
+                }
                 _ => {}
             }
             let (lane, device_id) = (Lane::Queue(number as u32), device.id);

@@ -6,8 +6,9 @@ use super::commands::Harvest;
 use super::tracker::{self, Shared, Tracker};
 use crate::guard::{guarded, lock};
 use crate::os::manners::{Unnoticed, acquire};
-use crate::recorder::Writer;
+use crate::recorder::{self, Writer};
 use crate::thread;
+use offscope_trace::definition::Unseen;
 use offscope_trace::event::Kind;
 use offscope_trace::units::{DeviceId, Nanos};
 use std::ops::Range;
@@ -101,7 +102,7 @@ pub struct Watch {
     is_kept: bool,
     has_exit_handler: bool,
     /// The drivers may be gone at any moment.
-    is_exiting: bool,
+    pub is_exiting: bool,
 }
 
 impl Watch {
@@ -163,7 +164,10 @@ fn finish(shared: &Shared) {
         }
         std::thread::yield_now();
     }
-    settled(|_| ());
+    if settled(|tracker| tracker.pending.busy.is_empty()) == Some(false) {
+        let text = "OpenCL commands were still running when the program began to exit. Unless it waits for them, as with clFinish, they count as lost";
+        recorder::notice(Unseen::Nothing, text.into());
+    }
 }
 
 fn wait(function: Function, covers: Covers, run: impl FnOnce() -> Status) -> Status {
