@@ -9,7 +9,7 @@ const RESET: &str = "that no kernel writes it and relies on this copy to reset i
 const REFILLED: &str = "that no kernel, fill or other copy writes it and relies on this one to reset it";
 const WRITTEN: &str = "that no other input makes a kernel write it";
 const RESTORED: &str = "that the host does not rely on the copy to undo its own changes";
-const NEEDED: &str = "that no other input runs a kernel that uses it";
+const NEEDED: &str = "that no kernel uses it with other input, or another number of ranks";
 const KEPT: &str = "that no later kernel reaches it through a pointer that an earlier one stored";
 const SHARED: &str = "that no other process or network library reads the device's memory";
 

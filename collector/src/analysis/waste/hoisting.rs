@@ -101,7 +101,7 @@ impl<'a> Regions<'a> {
         }
         if let Some(doubted) = names(&|case| self.in_doubt.contains(&case.variable), " or ") {
             text += &format!(
-                " Check first that no kernel writes {doubted} and relies on these copies to reset it or bring it back."
+                " Check first that nothing relies on these copies of {doubted} to undo or fetch what a kernel has written."
             );
         }
         text
@@ -167,7 +167,7 @@ fn hoist(clauses: &str, all: &[&Case]) -> String {
         text += " and `!$omp end target data`";
     }
     text += if all.iter().any(|case| case.sum.count > 1) {
-        " around the loop"
+        " around the loop that repeats this line, which may be in a calling function"
     } else {
         " around the constructs that use it"
     };
@@ -181,8 +181,8 @@ fn hoist(clauses: &str, all: &[&Case]) -> String {
     match &several.map(|case| case.name()).collect::<Vec<_>>()[..] {
         [] => text,
         names => format!(
-            "{text}, for every array that {} stands for; allocate those before it",
-            names.join(" or ")
+            "{text}. Different arrays take turns as {}, as when pointers are swapped: map each of them, and allocate them before the region",
+            names.join(" and ")
         ),
     }
 }

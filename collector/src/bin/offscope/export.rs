@@ -23,6 +23,7 @@ enum Format {
 #[derive(clap::Args)]
 pub struct Args {
     /// A trace folder, for its latest run, or one run inside it
+    #[arg(default_value = offscope_trace::folder::DEFAULT)]
     dir: PathBuf,
     /// The file to write, or the folder for Parquet
     #[arg(short, long, value_name = "OUT")]

@@ -69,7 +69,7 @@ enum Command {
 #[cfg_attr(not(test), unsafe(no_mangle))]
 #[cfg_attr(test, allow(dead_code))]
 extern "C" fn main() -> i32 {
-    let result = match Cli::parse().command {
+    let result = match parse().command {
         Command::Run(args) => run::run(args),
         Command::Report(args) => report::print(&args).map(|()| 0),
         Command::Diff(args) => diff::print(&args),
@@ -85,6 +85,21 @@ extern "C" fn main() -> i32 {
     result.unwrap_or_else(|error| {
         say(&format!("{error:#}"));
         FAILURE
+    })
+}
+
+fn parse() -> Cli {
+    Cli::try_parse().unwrap_or_else(|error| {
+        let word =
+            std::env::args_os().nth(1).filter(|_| error.kind() == clap::error::ErrorKind::InvalidSubcommand);
+        if let Some(program) = word.filter(|word| std::path::Path::new(word).is_file()) {
+            say(&format!(
+                "to trace a program, put `run --` before it: offscope run -- {}",
+                program.display()
+            ));
+            std::process::exit(FAILURE);
+        }
+        error.exit()
     })
 }
 

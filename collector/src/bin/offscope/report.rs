@@ -21,6 +21,7 @@ pub struct Args {
     #[arg(long)]
     all: bool,
     /// A trace folder, for its latest run, or one run inside it
+    #[arg(default_value = offscope_trace::folder::DEFAULT)]
     dir: PathBuf,
     #[command(flatten)]
     selection: Selection,
