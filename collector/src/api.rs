@@ -11,7 +11,10 @@ pub enum Api {
     /// `target data`, `target enter data` or `target exit data`.
     TargetData,
     OpenMpRoutine,
+    /// `taskwait` and its kin, after `nowait` constructs.
+    TaskWait,
     OpenCl,
+    MpiInit,
     Other,
 }
 
@@ -21,8 +24,10 @@ impl Api {
             "target" => Self::Target,
             _ if name.starts_with("target update") => Self::TargetUpdate,
             _ if name.starts_with("target") => Self::TargetData,
+            _ if name.starts_with("task") => Self::TaskWait,
             _ if name.starts_with("omp_") => Self::OpenMpRoutine,
             _ if name.starts_with("cl") => Self::OpenCl,
+            _ if name.starts_with("MPI_Init") => Self::MpiInit,
             _ => Self::Other,
         }
     }

@@ -4,8 +4,8 @@ use super::rows::{Rows, TransferName, TransferRow};
 use super::sweep::DeviceTime;
 use super::tally::Sum;
 use crate::api::Api;
-use crate::report::Finding;
-use crate::report::units::{bytes, counted, duration};
+use crate::report::units::{bytes, count, counted, duration};
+use crate::report::{Finding, Time};
 use crate::symbols::Symbols;
 use offscope_trace::units::Nanos;
 use std::cmp::Reverse;
@@ -64,11 +64,23 @@ pub fn finish(findings: &mut [Finding], symbols: &mut Symbols) {
 
 /// Such as "24 times (403 MB, 48.0 ms)".
 pub fn figures(sum: Sum) -> String {
+    with_amounts(times(sum.count), sum)
+}
+
+/// Where the words around it are true of only `most` of the operations.
+pub fn figures_with_others(most: u64, sum: Sum) -> String {
+    with_amounts(format!("{}, with {} more of this kind", times(most), count(sum.count - most)), sum)
+}
+
+fn times(count: u64) -> String {
+    if count == 1 { "once".to_owned() } else { counted(count, "time") }
+}
+
+fn with_amounts(times: String, sum: Sum) -> String {
     let known: Vec<_> = [(sum.bytes.0 > 0).then(|| bytes(sum.bytes)), sum.total_time().map(duration)]
         .into_iter()
         .flatten()
         .collect();
-    let times = if sum.count == 1 { "once".to_owned() } else { counted(sum.count, "time") };
     if known.is_empty() { times } else { format!("{times} ({})", known.join(", ")) }
 }
 
@@ -89,6 +101,32 @@ fn fallbacks(rows: &Rows) -> Vec<Finding> {
         advice: "Unless its `device` or `if` clause asks for that, the runtime found no device, or no code for it. Check that \
                  --offload-arch (clang) or -foffload (GCC) matches the GPU; LLVM tells why under OMP_TARGET_OFFLOAD=mandatory, \
                  and GCC under GOMP_DEBUG=1.".into(),
+        ..Finding::default()
+    }).collect()
+}
+
+/// Places that wait often, and mostly for the way to the device and back. A construct has no choice but to wait.
+pub fn idle_waiting(rows: &Rows, time: &Time) -> Vec<Finding> {
+    const LEAST_WAITS: u64 = 100;
+    let least_cost =
+        Nanos((time.wall_ns - time.startup_ns - time.hashing_ns).0 / 10).max(Nanos(10 * LEAST_COST.0));
+    let costly = rows.round_trips.iter().filter(|((_, api), sum)| {
+        sum.count >= LEAST_WAITS && sum.time >= least_cost && !Api::of(api).is_openmp()
+    });
+    costly.map(|((place, api), sum)| Finding {
+        kind: "idle_waiting",
+        place: place.clone(),
+        count: sum.count,
+        cost_ns: Some(sum.time),
+        summary: format!("the host waits in `{api}` {}, for {} in which no device works", counted(sum.count, "time"), duration(sum.time)),
+        advice: if Api::of(api) == Api::TaskWait {
+            "Each `nowait` construct is handed to a helper thread, and these are too short to pay for that. Remove `nowait` \
+             where the host has nothing to do meanwhile, or wait less often. LIBOMP_USE_HIDDEN_HELPER_TASK=0 tells what the \
+             helpers cost."
+        } else {
+            "Each wait pays for waking the device, and then the host. Put more work between waits: the commands of one \
+             in-order queue or stream need none between them, so wait only where the host reads a result or reuses a buffer."
+        }.into(),
         ..Finding::default()
     }).collect()
 }

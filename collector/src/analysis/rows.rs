@@ -73,6 +73,8 @@ pub struct Rows {
     fills: Sum,
     allocations: Sum,
     waits: Sum,
+    /// By place and API: waits, with their time in which no device worked.
+    pub round_trips: BTreeMap<(Place, String), Sum>,
 }
 
 /// The place of a site, with the help of the symbol of the kernel that it launched.
@@ -107,6 +109,10 @@ impl Rows {
         self.fills += other.fills;
         self.allocations += other.allocations;
         self.waits += other.waits;
+        other
+            .round_trips
+            .into_iter()
+            .for_each(|(site, sum)| *self.round_trips.entry(site).or_default() += sum);
     }
 
     /// Takes in the first process, and returns the number of its kernels.
@@ -169,6 +175,10 @@ impl Rows {
         self.fills += tally.fills;
         self.allocations += tally.allocations;
         self.waits += tally.waits;
+        for (site, sum) in tally.sweep.round_trips.iter().filter(|_| tally.counters.is_empty()) {
+            let api = catalog.sites.get(site).map(|site| site.api.clone()).unwrap_or_default();
+            *self.round_trips.entry((place(symbols, catalog, *site, None), api)).or_default() += *sum;
+        }
         tally.kernels.values().map(|launches| launches.on_device.count + launches.on_host.count).sum()
     }
 
@@ -196,14 +206,18 @@ impl Rows {
             .collect();
 
         report.findings.extend(findings::all(&self));
-        report.host_maps =
-            host_maps::rank(self.host_maps.into_iter().map(|(clause, sum)| (clause, sum.count, sum.bytes)));
-        report.transfers = self.transfers.into_iter().map(transfer).collect();
-        report.transfers.sort_by_key(|transfer| Reverse((transfer.total_ns, transfer.bytes)));
         let any_untimed_kernel = self
             .kernels
             .values()
             .any(|row| row.launches.on_device.untimed + row.launches.on_host.untimed > 0);
+        // A device whose work is not all timed only seems idle.
+        if unseen == Unseen::Nothing && !any_untimed_kernel {
+            report.findings.extend(findings::idle_waiting(&self, &report.time));
+        }
+        report.host_maps =
+            host_maps::rank(self.host_maps.into_iter().map(|(clause, sum)| (clause, sum.count, sum.bytes)));
+        report.transfers = self.transfers.into_iter().map(transfer).collect();
+        report.transfers.sort_by_key(|transfer| Reverse((transfer.total_ns, transfer.bytes)));
         report.kernels = self.kernels.into_values().map(kernel).collect();
         report.kernels.sort_by_key(|kernel| Reverse((kernel.total_ns, kernel.count)));
 

@@ -4,6 +4,7 @@ use super::durations::Durations;
 use super::overhead::Overhead;
 use super::sweep::{Activity, Interval, Sweep};
 use super::threads;
+use crate::api::Api;
 use crate::catalog::Catalog;
 use crate::process::Visitor;
 use crate::selection::Sieve;
@@ -148,7 +149,7 @@ impl Visitor for Tallying<'_> {
     fn visit(&mut self, event: &Event, selected: bool) {
         let (device, time) = (self.catalog.device(event.device), self.sieve.clip(event.start, event.end()));
         let row = if selected { self.tally.add(event, device) } else { None };
-        if let Some(activity) = activity(event).filter(|_| selected || !time.is_empty()) {
+        if let Some(activity) = activity(event, self.catalog).filter(|_| selected || !time.is_empty()) {
             self.tally.sweep.add(Interval {
                 start: time.start,
                 end: time.end,
@@ -162,7 +163,7 @@ impl Visitor for Tallying<'_> {
 }
 
 #[inline]
-fn activity(event: &Event) -> Option<Activity> {
+fn activity(event: &Event, catalog: &Catalog) -> Option<Activity> {
     Some(match event.kind {
         Kind::HostFallback { .. } if event.duration > Nanos(0) => Activity::Kernel,
         Kind::HostFallback { .. } | Kind::Counter { .. } | Kind::Reference { .. } => return None,
@@ -176,6 +177,7 @@ fn activity(event: &Event) -> Option<Activity> {
         Kind::Transfer(_) | Kind::Fill { .. } => Activity::Transfer,
         Kind::Allocation(_) | Kind::Free { .. } => Activity::Allocation,
         Kind::Wait => Activity::Wait,
+        Kind::Communication if Api::at(catalog, event.site) == Api::MpiInit => Activity::Startup,
         Kind::Communication => Activity::Communication,
         Kind::Startup(_) => Activity::Startup,
     })

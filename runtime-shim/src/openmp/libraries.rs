@@ -96,6 +96,7 @@ unsafe extern "C" fn __tgt_register_lib(descriptor: *const Descriptor) {
             kernels,
             loaded: true.into(),
         });
+        guarded(|| super::waits::bind(address));
         register
     };
     let start = Clock::get().now();

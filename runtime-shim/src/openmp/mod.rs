@@ -17,6 +17,7 @@ mod ompt;
 mod pending;
 mod routines;
 mod sites;
+mod waits;
 
 pub use calls::State;
 pub use devices::warn_of_unified_memory;

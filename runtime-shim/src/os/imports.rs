@@ -1,9 +1,11 @@
 //! The table through which a loaded module calls other modules' functions.
 
-use super::modules::Loaded;
+use super::modules::{Loaded, exports};
 use object::elf::{PT_GNU_RELRO, R_X86_64_GLOB_DAT, R_X86_64_JUMP_SLOT};
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{NativeEndian, Object, RelocationFlags, RelocationTarget};
+use std::ffi::CStr;
+use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 const PAGE: usize = 4096;
@@ -53,4 +55,18 @@ pub unsafe fn rewrite(
     }
     protect(libc::PROT_READ);
     Ok(())
+}
+
+/// The entries of the module that holds `address`, for whose symbols `choose` has something.
+pub fn chosen<T>(address: usize, choose: impl Fn(&CStr) -> Option<T>) -> Vec<(usize, T)> {
+    exports::imports(address, |name, _| choose(name))
+}
+
+/// Puts words at addresses, read-only ones too, without changing what their pages allow: other threads
+/// rely on that. Some kernels forbid it, and the words then stay as they are.
+pub fn overwrite(changes: impl Iterator<Item = (usize, usize)>) -> Option<()> {
+    let mut changes = changes.peekable();
+    changes.peek()?;
+    let memory = std::fs::File::options().write(true).open("/proc/self/mem").ok()?;
+    changes.try_for_each(|(address, word)| memory.write_all_at(&word.to_ne_bytes(), address as u64).ok())
 }

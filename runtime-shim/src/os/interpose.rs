@@ -4,15 +4,17 @@ use super::modules::{self, Loaded, exports};
 use crate::guard::attempt;
 use once_cell::race::OnceBox;
 use std::ffi::{CStr, CString};
-use std::os::unix::fs::FileExt;
 
-/// Exports a function whose body also gets the address that it will return to.
+/// Exports a function whose body also gets the address that it will return to. A `hidden` one is not exported.
 ///
 /// Rust cannot ask for that address. A trampoline puts it in a floating-point register, which
 /// leaves all integer arguments where they are, on the stack too.
 macro_rules! interpose {
-    (fn $name:ident[$caller:ident]($($argument:ident: $type:ty),* $(,)?) $(-> $result:ty)? $body:block) => {
-        #[unsafe(no_mangle)]
+    (fn $($rest:tt)*) => {
+        interpose!(#[unsafe(no_mangle)] hidden fn $($rest)*);
+    };
+    ($(#[$export:meta])? hidden fn $name:ident[$caller:ident]($($argument:ident: $type:ty),* $(,)?) $(-> $result:ty)? $body:block) => {
+        $(#[$export])?
         #[unsafe(naked)]
         unsafe extern "C" fn $name() {
             unsafe extern "C" fn body($($argument: $type,)* caller: f64) $(-> $result)? {
@@ -121,9 +123,7 @@ pub fn redirect(library: &CStr, name: &CStr, replacement: usize) -> Option<()> {
         (&raw const entry.st_value, entry.st_value)
     };
     let value = value.wrapping_add(replacement.wrapping_sub(original) as u64);
-    // This writes to a read-only page without changing what it allows, which other threads rely on.
-    let memory = std::fs::File::options().write(true).open("/proc/self/mem").ok()?;
-    memory.write_all_at(&value.to_ne_bytes(), entry as u64).ok()
+    super::imports::overwrite([(entry as usize, value as usize)].into_iter())
 }
 
 fn lookup(handle: *mut libc::c_void, name: &CStr) -> Option<usize> {

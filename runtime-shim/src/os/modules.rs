@@ -44,6 +44,10 @@ impl Loaded {
             .unwrap_or_else(|| self.name.clone())
     }
 
+    pub fn any_address(&self) -> Option<usize> {
+        Some(self.readable.first()?.start)
+    }
+
     pub fn contains(&self, address: usize) -> bool {
         self.readable.iter().any(|segment| segment.contains(&address))
     }

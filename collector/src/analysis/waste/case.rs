@@ -2,7 +2,7 @@
 
 use super::ledger::Verdict;
 use super::usage::Habits;
-use crate::analysis::findings::figures;
+use crate::analysis::findings::{figures, figures_with_others};
 use crate::analysis::tally::Sum;
 use crate::api::Api;
 use crate::report::units::{bytes, count, counted, duration};
@@ -30,7 +30,7 @@ impl Means {
             Api::TargetUpdate => Self::Update,
             Api::Target | Api::TargetData => Self::Map(map_type),
             Api::OpenCl => Self::Buffer,
-            Api::OpenMpRoutine | Api::Other => Self::Call,
+            Api::OpenMpRoutine | Api::TaskWait | Api::MpiInit | Api::Other => Self::Call,
         }
     }
 
@@ -82,14 +82,17 @@ impl Case {
     }
 
     pub fn summary(&self) -> String {
-        let (sum, times) = (self.sum, figures(self.sum));
+        let sum = self.sum;
+        let times = match self.verdicts.get(&self.verdict()).filter(|commonest| **commonest < sum.count) {
+            Some(commonest) => figures_with_others(*commonest, sum),
+            None => figures(sum),
+        };
         let each = bytes(Bytes(sum.bytes.0 / sum.count.max(1)));
         let it = match (&self.variable, self.means, self.verdict()) {
             (Some(name), ..) => name.clone(),
             (_, Means::Call | Means::Buffer, _) => "the buffer".into(),
-            // Its bytes are those of both ways.
-            (.., Verdict::Evicted | Verdict::Piecemeal) => "a variable".into(),
-            _ => format!("a variable of {each}"),
+            // All of a construct's variables, where they have no names.
+            _ => "data".into(),
         };
         let numbers: Vec<_> = self.devices.iter().map(u16::to_string).collect();
         let device = format!("device{} {}", if numbers.len() > 1 { "s" } else { "" }, numbers.join(", "));
@@ -104,10 +107,10 @@ impl Case {
                 format!("{it} is sent to {device} and overwritten before any use {times}")
             }
             Verdict::Unread | Verdict::Echoed => {
-                format!("{it} is sent to {device} and never used there {times}")
+                format!("{it} is sent to {device} {times}, and never used there")
             }
             Verdict::Reallocated => format!("{it} is freed and allocated again on {device} {times}"),
-            Verdict::Unused => format!("{it} is allocated on {device} and never used there {times}"),
+            Verdict::Unused => format!("{it} is allocated on {device} {times}, and never used there"),
             Verdict::Unreleased => {
                 format!(
                     "{it} is still on {device} at exit ({}, {})",

@@ -21,9 +21,8 @@ pub fn section(report: &Report) -> String {
         Some(&traffic.device_to_device).filter(seen).and_then(|between| amount(between, "within")),
         Some(&totals.fills).filter(seen).and_then(|fills| amount(fills, "filled")),
     ];
-    let waits = (totals.waits > 0).then(|| {
-        format!("{}; {} with device work", counted(totals.waits, "wait"), duration(totals.waited_ns))
-    });
+    let waits = (totals.waits > 0)
+        .then(|| format!("{}, of {} in all", counted(totals.waits, "wait"), duration(totals.waited_ns)));
     let parts = [
         ("kernels", time.kernels_ns, totals.kernels.map(|kernels| counted(kernels, "run"))),
         ("transfers", time.transfers_ns, Some(moved.into_iter().flatten().collect::<Vec<_>>().join(", "))),

@@ -57,26 +57,38 @@ pub fn start_with(address: usize) -> Option<(usize, usize)> {
 
 /// Where the imports of the module that holds `address` have been bound so far.
 pub fn bound_from(address: usize) -> Vec<usize> {
-    let mut targets = Vec::new();
+    imports(address, |_, target| Some(target)).into_iter().map(|(_, target)| target).collect()
+}
+
+/// The address of each import of that module for whose name and present target `choose` has something.
+pub fn imports<T>(address: usize, choose: impl Fn(&CStr, usize) -> Option<T>) -> Vec<(usize, T)> {
+    let mut chosen = Vec::new();
     each(|info, headers| {
         let Some(dynamic) = Dynamic::of(info, headers).filter(|dynamic| dynamic.holds(address)) else {
             return false;
         };
-        for (table, size) in [(DT_JMPREL, DT_PLTRELSZ), (DT_RELA, DT_RELASZ)] {
+        let import = |entry: Elf64_Rela| {
+            let slot = info.dlpi_addr.wrapping_add(entry.r_offset) as usize;
+            let symbol: Elf64_Sym =
+                dynamic.item(dynamic.table(elf::DT_SYMTAB)?, (entry.r_info >> 32) as usize)?;
+            Some((slot, choose(dynamic.text(symbol.st_name as usize)?, dynamic.item(slot, 0)?)?))
+        };
+        // Most entries have no symbol, and those come first.
+        let relative = dynamic.values(elf::DT_RELACOUNT).next().unwrap_or(0);
+        for (table, first, size) in [(DT_JMPREL, 0, DT_PLTRELSZ), (DT_RELA, relative, DT_RELASZ)] {
             let (Some(table), Some(size)) = (dynamic.table(table), dynamic.values(size).next()) else {
                 continue;
             };
-            let imports = (0..size / size_of::<Elf64_Rela>())
+            let entries = (first..size / size_of::<Elf64_Rela>())
                 .filter_map(|index| dynamic.item::<Elf64_Rela>(table, index))
                 .filter(|entry| {
                     matches!(entry.r_info as u32, elf::R_X86_64_JUMP_SLOT | elf::R_X86_64_GLOB_DAT)
                 });
-            let slot = |entry: Elf64_Rela| info.dlpi_addr.wrapping_add(entry.r_offset) as usize;
-            targets.extend(imports.filter_map(|entry| dynamic.item::<usize>(slot(entry), 0)));
+            chosen.extend(entries.filter_map(import));
         }
         true
     });
-    targets
+    chosen
 }
 
 /// The dynamic section of a module that is being visited, and so stays loaded.
