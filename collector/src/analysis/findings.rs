@@ -107,18 +107,20 @@ fn fallbacks(rows: &Rows) -> Vec<Finding> {
 
 /// Places that wait often, and mostly for the way to the device and back. A construct has no choice but to wait.
 pub fn idle_waiting(rows: &Rows, time: &Time) -> Vec<Finding> {
-    const LEAST_WAITS: u64 = 100;
+    const OFTEN: u64 = 100;
     let least_cost =
         Nanos((time.wall_ns - time.startup_ns - time.hashing_ns).0 / 10).max(Nanos(10 * LEAST_COST.0));
     let costly = rows.round_trips.iter().filter(|((_, api), sum)| {
-        sum.count >= LEAST_WAITS && sum.time >= least_cost && !Api::of(api).is_openmp()
+        // One `taskwait` may cover many hand-overs. Elsewhere, the gaps within a wait are those between tiny kernels.
+        let trips = if Api::of(api) == Api::TaskWait { sum.gaps } else { sum.waits };
+        trips >= OFTEN && sum.time >= least_cost && !Api::of(api).is_openmp()
     });
     costly.map(|((place, api), sum)| Finding {
         kind: "idle_waiting",
         place: place.clone(),
-        count: sum.count,
+        count: sum.waits,
         cost_ns: Some(sum.time),
-        summary: format!("the host waits in `{api}` {}, for {} in which no device works", counted(sum.count, "time"), duration(sum.time)),
+        summary: format!("the host waits in `{api}` {}, for {} in which no device works", times(sum.waits), duration(sum.time)),
         advice: if Api::of(api) == Api::TaskWait {
             "Each `nowait` construct is handed to a helper thread, and these are too short to pay for that. Remove `nowait` \
              where the host has nothing to do meanwhile, or wait less often. LIBOMP_USE_HIDDEN_HELPER_TASK=0 tells what the \

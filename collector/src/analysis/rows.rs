@@ -1,5 +1,6 @@
 //! Merges the processes' tallies by name and source line, into the report's tables.
 
+use super::sweep::RoundTrips;
 use super::tally::{Copies, Launches, Readings, Sum, Tally};
 use super::{findings, gpu, threads};
 use crate::catalog::Catalog;
@@ -73,8 +74,8 @@ pub struct Rows {
     fills: Sum,
     allocations: Sum,
     waits: Sum,
-    /// By place and API: waits, with their time in which no device worked.
-    pub round_trips: BTreeMap<(Place, String), Sum>,
+    /// By place and API.
+    pub round_trips: BTreeMap<(Place, String), RoundTrips>,
 }
 
 /// The place of a site, with the help of the symbol of the kernel that it launched.

@@ -4,10 +4,10 @@
 //! arrive out of order, but the caller knows a moment before which no more will start. Only the
 //! events after that moment are kept.
 
-use super::tally::Sum;
 use crate::backlog::Backlog;
-use offscope_trace::units::{Bytes, DeviceId, Nanos, SiteId};
+use offscope_trace::units::{DeviceId, Nanos, SiteId};
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 use std::num::NonZeroU32;
 
 /// A moment goes to the first of these that is going on.
@@ -31,7 +31,7 @@ pub enum Activity {
 
 const ACTIVITIES: usize = Activity::LeftOut as usize + 1;
 
-/// What a wait idles beyond this is no round trip: a driver is compiling, or a thread has no core.
+/// What a gap lasts beyond this is no round trip: a driver is compiling, or a thread has no core.
 const LONGEST_ROUND_TRIP: Nanos = Nanos(1_000_000);
 
 #[derive(Clone, Copy, Debug)]
@@ -57,6 +57,24 @@ pub struct DeviceTime {
     transfers: Vec<(Nanos, NonZeroU32)>,
 }
 
+/// The waits of one site, and the gaps within them in which no device worked.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct RoundTrips {
+    pub waits: u64,
+    pub gaps: u64,
+    pub time: Nanos,
+}
+
+impl std::ops::AddAssign for RoundTrips {
+    fn add_assign(&mut self, other: Self) {
+        *self = Self {
+            waits: self.waits + other.waits,
+            gaps: self.gaps + other.gaps,
+            time: self.time + other.time,
+        };
+    }
+}
+
 #[derive(Default)]
 pub struct Sweep {
     /// A call is written after its operations, so apart each list is nearly in order.
@@ -68,10 +86,11 @@ pub struct Sweep {
     pub devices: FxHashMap<DeviceId, DeviceTime>,
     /// The rows of which some transfer overlapped a kernel on its device.
     pub overlapped: FxHashSet<NonZeroU32>,
-    /// Each site's waits, with their time in which no device worked.
-    pub round_trips: FxHashMap<SiteId, Sum>,
-    /// The wait that ends last so far, and the time spent waiting before it.
-    waiting: Option<(SiteId, Nanos)>,
+    pub round_trips: FxHashMap<SiteId, RoundTrips>,
+    /// The wait that ends last so far.
+    waiting_at: SiteId,
+    /// The part of all waiting that has gone to some site.
+    charged: Nanos,
 }
 
 impl Sweep {
@@ -91,7 +110,7 @@ impl Sweep {
     pub fn finish(&mut self) {
         self.retire(Nanos(u64::MAX));
         self.advance(Nanos(u64::MAX));
-        self.hand_over_waiting(None);
+        self.charge_gap();
     }
 
     pub fn spent(&self, activity: Activity) -> Nanos {
@@ -126,11 +145,13 @@ impl Sweep {
         self.now = self.now.max(moment);
     }
 
-    fn hand_over_waiting(&mut self, next: Option<SiteId>) {
-        let spent = self.spent(Activity::Wait);
-        if let Some((site, before)) = std::mem::replace(&mut self.waiting, next.map(|site| (site, spent))) {
-            *self.round_trips.entry(site).or_default() +=
-                Sum::one(Bytes(0), Some(LONGEST_ROUND_TRIP.min(spent - before)));
+    #[inline]
+    fn charge_gap(&mut self) {
+        let gap = self.spent(Activity::Wait) - self.charged;
+        if gap > Nanos(0) {
+            self.charged += gap;
+            *self.round_trips.entry(self.waiting_at).or_default() +=
+                RoundTrips { waits: 0, gaps: 1, time: gap.min(LONGEST_ROUND_TRIP) };
         }
     }
 
@@ -138,8 +159,12 @@ impl Sweep {
     fn begin(&mut self, interval: &Interval) {
         let Interval { start, end, activity, .. } = *interval;
         self.advance(start);
-        if activity == Activity::Wait && end > self.until[activity as usize] {
-            self.hand_over_waiting(Some(interval.site));
+        self.charge_gap();
+        if activity == Activity::Wait {
+            self.round_trips.entry(interval.site).or_default().waits += 1;
+            if end > self.until[activity as usize] {
+                self.waiting_at = interval.site;
+            }
         }
         let until = &mut self.until[activity as usize];
         *until = end.max(*until);
@@ -204,7 +229,7 @@ mod tests {
             let first_at = |t| ALL.into_iter().find(|a| all.iter().any(|i| i.activity == *a && i.start.0 <= t && t < i.end.0));
             let moments = |activity| (0..240).filter(|t| first_at(*t) == Some(activity)).count() as u64;
             prop_assert_eq!(ALL.map(|activity| sweep.spent(activity).0), ALL.map(moments));
-            prop_assert_eq!(sweep.round_trips.values().map(|sum| sum.time.0).sum::<u64>(), moments(Wait));
+            prop_assert_eq!(sweep.round_trips.values().map(|trips| trips.time.0).sum::<u64>(), moments(Wait));
             prop_assert_eq!(sweep.devices.get(&DeviceId(1)).map_or(0, |device| device.busy.0), moments(Kernel) + moments(Transfer));
             for transfer in all.iter().filter(|i| i.activity == Transfer) {
                 let overlaps = (transfer.start.0..transfer.end.0).any(|t| first_at(t) == Some(Kernel));
