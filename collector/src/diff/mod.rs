@@ -103,8 +103,9 @@ impl<'a> Diff<'a> {
         kernels.sort_by_key(|row| Reverse((row.verdict != Verdict::Noise, row.change.size())));
         let findings = Findings::new(reports, findings, &kernels);
         let mut variables: Vec<_> = variables.into_iter().filter_map(VariableChange::new).collect();
-        variables
-            .sort_by_key(|row| Reverse((row.change_bytes.abs(), row.change_count.abs(), row.change.size())));
+        variables.sort_by_key(|row| {
+            Reverse((row.change_bytes.unsigned_abs(), row.change_count.unsigned_abs(), row.change.size()))
+        });
         let (before, after) = (Side::new(before, after), Side::new(after, before));
         Self {
             schema: SCHEMA,
@@ -200,7 +201,7 @@ impl Change {
 }
 
 fn difference(old: u64, new: u64) -> i64 {
-    new.wrapping_sub(old) as i64
+    (i128::from(new) - i128::from(old)).clamp(i64::MIN.into(), i64::MAX.into()) as i64
 }
 
 impl<'a> KernelChange<'a> {

@@ -38,7 +38,7 @@ pub fn all(kernels: &[Kernel]) -> Vec<Finding> {
         let key = (finding.kind, finding.variable.clone(), finding.place.clone());
         let (count, cost) = (finding.count, finding.cost_ns);
         let add = |first: &mut Finding| {
-            first.count += count;
+            first.count = first.count.saturating_add(count);
             first.cost_ns = first.cost_ns.zip(cost).map(|(first, cost)| first + cost);
         };
         merged.entry(key).and_modify(add).or_insert(finding);

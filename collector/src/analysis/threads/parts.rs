@@ -125,7 +125,7 @@ struct Waits {
 
 impl Waits {
     fn merge(&mut self, other: &Self) {
-        self.count += other.count;
+        self.count = self.count.saturating_add(other.count);
         self.threads = self.threads.max(other.threads);
         self.waited += other.waited;
         self.thread_time += other.thread_time;

@@ -159,7 +159,7 @@ fn reductions(kernels: &[Kernel], limit: usize) -> String {
     let all = || kernels.iter().flat_map(|kernel| &kernel.inside.reductions);
     let late: Nanos = all().filter_map(|reduction| reduction.late_ns).sum();
     let barriers: Nanos = all().filter_map(|reduction| reduction.barrier_ns).sum();
-    let note = (2 * late.0 > barriers.0).then(|| {
+    let note = (late.0 > barriers.0 / 2).then(|| {
         let why = "they were busy before the loop, asleep or without a core";
         paragraph(
             "  ",
