@@ -3,6 +3,7 @@
 //! The library's writer would find them by hashing each row's text, and the name of a C++ kernel may
 //! run to kilobytes. A chunk is a page of the distinct values, and a page of each row's place among them.
 
+use super::descriptions::Id;
 use super::table::Value;
 use parquet::basic::Encoding;
 use parquet::column::page::{CompressedPage, Page, PageWriter};
@@ -16,22 +17,24 @@ use prost::encoding::encode_varint;
 use rustc_hash::FxHashMap;
 use std::io::Write;
 
-/// Row `n` has the value `values[rows[n]]`. Each value is some row's.
+/// Row `n` has the value `values[ids[rows[n]]]`. Each id is some row's.
 pub fn append<W: Write + Send>(
     group: &mut SerializedRowGroupWriter<W>,
     column: ColumnDescPtr,
-    values: &[&Value],
+    values: &[Value],
+    ids: &[Id],
     rows: &[u16],
 ) -> Result<()> {
     let (mut known, mut dictionary) = (FxHashMap::default(), Vec::new());
-    let mut place = |value| {
+    let mut place = |id: Id| {
         let next = known.len() as u16;
-        *known.entry(value).or_insert_with(|| {
-            encode(value, &mut dictionary);
+        *known.entry(id).or_insert_with(|| {
+            encode(&values[id as usize], &mut dictionary);
             next
         })
     };
-    let places: Vec<_> = values.iter().map(|value| (**value != Value::Null).then(|| place(*value))).collect();
+    let places: Vec<_> =
+        ids.iter().map(|id| (values[*id as usize] != Value::Null).then(|| place(*id))).collect();
     let of_rows = rows.iter().map(|row| places[usize::from(*row)]);
 
     // First, behind its length, a bit for each row that says whether it has a value.

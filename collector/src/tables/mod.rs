@@ -3,6 +3,7 @@
 //! Each rank's events become `rows` in a file of each `table`, which the `folder` puts in place when all are whole.
 
 pub mod csv;
+mod descriptions;
 mod dictionary;
 mod folder;
 mod rows;

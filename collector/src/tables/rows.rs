@@ -1,5 +1,6 @@
 //! The tables' columns, and the row that each event becomes. `docs/tables.md` describes them.
 
+use super::descriptions::Description;
 use super::table::Column::{Flag, OwnReal, OwnWhole, Text, Whole};
 use super::table::{Column, Schema, Table, Value};
 use crate::analysis::place;
@@ -201,6 +202,7 @@ impl<'a> Rows<'a> {
         self.written?;
         for table in &mut self.files.0 {
             table.write_group(|key| self.words.describe(key))?;
+            table.forget_keys();
         }
         Ok(gaps)
     }
@@ -303,7 +305,7 @@ impl Visitor for Rows<'_> {
 }
 
 impl Words<'_> {
-    fn describe(&mut self, key: Key) -> Vec<Value> {
+    fn describe(&mut self, key: Key) -> Description {
         let Process { catalog, trace, outcome, began, ended, .. } = self.process;
         let process = &catalog.process;
         let kernel = match key.what {
@@ -361,7 +363,7 @@ impl Words<'_> {
                 text(catalog.identities.get(&key.device)),
             ]),
         }
-        values
+        Description { values, is_final: kernel.is_some() || place.line.is_some() }
     }
 }
 

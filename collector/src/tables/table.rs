@@ -3,6 +3,7 @@
 //! Most of a row is the same each time that its line of the program runs. That part is kept once, under a
 //! key, and put into words only when the group is written. The rest are numbers.
 
+use super::descriptions::{Description, Descriptions};
 use super::dictionary;
 use parquet::basic::{Compression, Encoding};
 use parquet::data_type::{BoolType, DoubleType, Int64Type};
@@ -62,6 +63,7 @@ pub struct Table<K> {
     file: SerializedFileWriter<File>,
     keys: Vec<K>,
     places: FxHashMap<K, u16>,
+    descriptions: Descriptions<K>,
     rows: Vec<u16>,
     numbers: Vec<Numbers>,
 }
@@ -90,7 +92,15 @@ impl<K: Copy + Eq + Hash> Table<K> {
         let message = parse_message_type(&format!("message {} {{ {fields} }}", schema.name))?;
         let file =
             SerializedFileWriter::new(File::create_new(path)?, message.into(), properties.build().into())?;
-        Ok(Self { schema, file, keys: Vec::new(), places: FxHashMap::default(), rows: Vec::new(), numbers })
+        Ok(Self {
+            schema,
+            file,
+            keys: Vec::new(),
+            places: FxHashMap::default(),
+            descriptions: Descriptions::default(),
+            rows: Vec::new(),
+            numbers,
+        })
     }
 
     /// Returns whether the group is full, and must be written.
@@ -109,23 +119,25 @@ impl<K: Copy + Eq + Hash> Table<K> {
     }
 
     /// `describe` gives the values of a key's columns, in their order.
-    pub fn write_group(&mut self, describe: impl FnMut(K) -> Vec<Value>) -> Result<()> {
+    pub fn write_group(&mut self, describe: impl FnMut(K) -> Description) -> Result<()> {
         if self.rows.is_empty() {
             return Ok(());
         }
-        let described: Vec<_> = self.keys.drain(..).map(describe).collect();
-        let mut of_keys = (0..).map(|at| described.iter().map(|values| &values[at]).collect::<Vec<_>>());
+        let described = self.descriptions.of(&self.keys, describe);
+        let values = &self.descriptions.values;
+        let mut of_keys = (0..).map(|at| described.iter().map(|ids| ids[at]).collect::<Vec<_>>());
         let mut next_of_keys = || of_keys.next().expect("the range has no end");
         let (descriptions, mut own) = (self.file.schema_descr().columns().to_vec(), self.numbers.iter_mut());
         let mut group = self.file.next_row_group()?;
         for ((_, column), description) in self.schema.columns().zip(descriptions) {
             if matches!(column, Column::Text | Column::Whole) {
-                dictionary::append(&mut group, description, &next_of_keys(), &self.rows)?;
+                dictionary::append(&mut group, description, values, &next_of_keys(), &self.rows)?;
                 continue;
             }
             let mut writer = group.next_column()?.expect("the file has the schema's columns");
             if column == Column::Flag {
-                let flags: Vec<_> = next_of_keys().iter().map(|value| **value == Value::Flag(true)).collect();
+                let flags: Vec<_> =
+                    next_of_keys().iter().map(|id| values[*id as usize] == Value::Flag(true)).collect();
                 let flags: Vec<_> = self.rows.iter().map(|row| flags[usize::from(*row)]).collect();
                 writer.typed::<BoolType>().write_batch(&flags, None, None)?;
             } else if let Some(Numbers { values, levels }) = own.next() {
@@ -140,9 +152,15 @@ impl<K: Copy + Eq + Hash> Table<K> {
             }
             writer.close()?;
         }
+        self.keys.clear();
         self.places.clear();
         self.rows.clear();
         group.close().map(drop)
+    }
+
+    /// For when keys come to mean something else.
+    pub fn forget_keys(&mut self) {
+        self.descriptions = Descriptions::default();
     }
 
     pub fn close(self) -> Result<()> {
@@ -194,7 +212,8 @@ mod tests {
             for rows in &groups {
                 rows.iter().for_each(|(key, own)| _ = table.push(*key, &[*own]));
                 table.write_group(|key| {
-                    vec![text(key).map_or(Value::Null, Value::Text), whole(key).map_or(Value::Null, Value::Whole), Value::Flag(key > 1)]
+                    let values = vec![text(key).map_or(Value::Null, Value::Text), whole(key).map_or(Value::Null, Value::Whole), Value::Flag(key > 1)];
+                    Description { values, is_final: key % 2 == 0 }
                 }).unwrap();
             }
             table.close().unwrap();
