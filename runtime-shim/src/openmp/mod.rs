@@ -21,5 +21,5 @@ mod waits;
 
 pub use calls::State;
 pub use devices::warn_of_unified_memory;
-pub use libraries::{generation, is_in_use};
+pub use libraries::is_in_use;
 pub use sites::calling_frame;

@@ -13,7 +13,7 @@ use crate::guard::lock;
 use crate::lifecycle::{self, PerProcess};
 use crate::os::stack::Paths;
 use crate::recorder::{self, Writer};
-use crate::{callers, mpi, openmp, os, thread};
+use crate::{callers, mpi, os, thread};
 use offscope_trace::definition::{Definition, Unseen};
 use offscope_trace::event::{Event, Kind, Lane};
 use offscope_trace::phases::{Phase, RangeId};
@@ -215,6 +215,6 @@ fn announce(writer: &mut Writer) {
 }
 
 pub fn site_of(writer: &mut Writer, function: &'static mpi::Function, caller: usize) -> SiteId {
-    let key = (std::ptr::from_ref(function) as usize, caller, openmp::generation());
+    let key = (std::ptr::from_ref(function) as usize, caller, crate::os::unloads::generation());
     *writer.phases.mpi_sites.entry(key).or_insert_with(|| callers::site(function.name, &[caller], &[]))
 }
