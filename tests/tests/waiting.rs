@@ -22,7 +22,12 @@ fn waiting_for_nowait_regions_is_not_host_code() {
         );
         let waits = "SELECT name, extract_arg(arg_set_id, 'debug.line'), count(*) FROM slice \
             WHERE category = 'wait' GROUP BY 1, 2 ORDER BY 2";
-        let expected = [("taskwait", "all", 3), ("taskgroup", "group", 1), ("taskwait depend", "depend", 1)];
+        let expected = [
+            ("taskwait", "all", 3),
+            ("taskgroup", "group", 1),
+            ("taskwait depend", "depend", 1),
+            ("taskwait", "last", 1),
+        ];
         assert_eq!(
             Export::checked(&case, TRACE, &[]).rows(waits),
             expected.map(|(name, mark, count)| format!("{name},{},{count}", line(DEFERRED, mark)))

@@ -22,5 +22,27 @@ int main(int argc, char **argv) {
   a++;
 #pragma omp target map(tofrom: a) depend(in: a) // @depend
   a++;
+#pragma omp taskwait // @last
+
+  // These waits are the host's own work.
+#pragma omp target nowait map(tofrom: a)
+  a++;
+#if __clang_major__ >= 20
+#pragma omp taskloop grainsize(strict: 5) reduction(+: on_host)
+  for (int i = 0; i < 10; i++) on_host += i;
+#endif
+#pragma omp task
+  {}
+#pragma omp taskwait
+#pragma omp target nowait map(tofrom: a)
+  a++;
+#pragma omp taskloop reduction(+: on_host)
+  for (int i = 0; i < 10; i++) on_host += i;
+#pragma omp taskwait
+#pragma omp target nowait map(tofrom: a) depend(out: a)
+  a++;
+#pragma omp task shared(a, on_host) depend(in: a)
+  on_host += a;
+#pragma omp taskwait
   printf("%d %d\n", a, on_host);
 }
