@@ -102,7 +102,8 @@ fn cargo_installs_a_command_that_carries_its_shim() {
     succeed(cargo.args(["install", "--locked", "--git", &url, "offscope", "--root"]).arg(case.path("cargo")));
     drop(source);
     assert_traces(&case, &case.path("cargo/bin/offscope"));
-    assert_eq!(fs::read_dir(case.path(".cache/offscope")).unwrap().count(), 1);
+    let copies = fs::read_dir(case.path(".cache/offscope")).unwrap().flatten();
+    assert_eq!(copies.filter(|entry| entry.path().is_dir()).count(), 1);
 }
 
 #[test]

@@ -102,4 +102,9 @@ fn a_groups_installation_is_preloaded_from_a_private_copy() {
         elsewhere.starts_with(case.path("")) && !elsewhere.starts_with(case.path("cache")),
         "{elsewhere:?}"
     );
+    // On another host, nobody can have made that path ready.
+    fs::remove_dir_all(elsewhere.ancestors().nth(2).unwrap()).unwrap();
+    fs::remove_dir_all(case.path("cache/offscope")).unwrap();
+    assert_ne!(preloaded(&case), elsewhere);
+    assert!(!case.path("cache/offscope").exists());
 }

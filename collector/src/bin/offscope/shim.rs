@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, anyhow, ensure};
 use nix::sys::statvfs::{FsFlags, statvfs};
 use offscope_loading::Writers;
+use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -58,10 +59,9 @@ fn private_copy(library: &[u8]) -> Result<PathBuf> {
     let cache = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
     let own = format!("offscope-{}", nix::unistd::geteuid());
     let temporary = absolute("TMPDIR").into_iter().chain(["/tmp".into()]).map(|folder| folder.join(&own));
-    let version = format!("{:016x}", xxhash_rust::xxh3::xxh3_64(library));
     let mut reasons = Vec::new();
     for folder in cache.map(|cache| cache.join("offscope")).into_iter().chain(temporary) {
-        match keep(library, &folder.join(&version)) {
+        match keep(library, &folder) {
             Ok(copy) => return Ok(copy),
             Err(error) => reasons.push(format!("{}: {error:#}", folder.display())),
         }
@@ -74,8 +74,14 @@ fn private_copy(library: &[u8]) -> Result<PathBuf> {
 
 fn keep(library: &[u8], folder: &Path) -> Result<PathBuf> {
     ensure!(is_plain(folder), "LD_PRELOAD cannot name a path with a space, colon or $");
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    // Before anything is made: under sudo, the home may be another user's.
+    Writers::of(folder.ancestors().find(|part| part.exists()).unwrap_or(folder))?.are_none()?;
+    let make = |folder: &Path| fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    make(folder)?;
     Writers::of(folder)?.are_none()?;
+    let folder =
+        &folder.join(format!("{}-{:016x}", secret(folder)?.display(), xxhash_rust::xxh3::xxh3_64(library)));
+    make(folder)?;
     ensure!(!statvfs(folder)?.flags().contains(FsFlags::ST_NOEXEC), "it is mounted noexec");
     let copy = folder.join(FILE);
     if !fs::read(&copy).is_ok_and(|kept| kept == library) {
@@ -90,4 +96,14 @@ fn keep(library: &[u8], folder: &Path) -> Result<PathBuf> {
     }
     Writers::of(&copy)?.are_none()?;
     Ok(copy)
+}
+
+/// A launcher passes the path on to hosts that may have another `/tmp`. Nobody there must be able to guess it.
+fn secret(folder: &Path) -> std::io::Result<PathBuf> {
+    let link = folder.join("secret");
+    link.read_link().or_else(|_| {
+        // Of several that try, one succeeds.
+        let made = std::os::unix::fs::symlink(format!("{:016x}", RandomState::new().hash_one(0)), &link);
+        link.read_link().map_err(|unread| made.err().unwrap_or(unread))
+    })
 }
