@@ -73,7 +73,10 @@ fn on_a_terminal() {
     let events = offscope_trace::folder::files_with(&run_folder, "events").unwrap().remove(0);
     fs::write(&events, [fs::read(&events).unwrap(), vec![1; 99]].concat()).unwrap();
     let (is_fine, fails) = (Some(0), Some(2));
-    let commands: [(&[&str], _); 12] = [
+    let commands: [(&[&str], _); 15] = [
+        (&["report", "--json", DIR], is_fine),
+        (&["diff", "--json", DIR, DIR], is_fine),
+        (&["inspect", "--json", KERNEL], is_fine),
         (&["report", "--all", DIR], is_fine),
         (&["report", "--csv", "findings", DIR], is_fine),
         (&["report", "--range", KERNEL, DIR], fails),
@@ -92,6 +95,7 @@ fn on_a_terminal() {
         assert_eq!(output.status.code(), status, "{arguments:?}: {output:?}");
         assert_inert(&output);
     }
+    assert!(run(&mut case.offscope(&["run", "--", KERNEL])).stderr.contains("Did you mean $'./=\\x1b[2J"));
     assert_inert(&run(case.offscope(&["report"]).arg(OsStr::from_bytes(BYTES))));
 }
 

@@ -9,8 +9,6 @@ use crate::phases::RangeId;
 use crate::units::{Bytes, DeviceId, ModuleId, NameId, Nanos, SiteId};
 use serde::{Deserialize, Serialize};
 
-pub use crate::limits::NAME_BYTES as MAX_NAME_BYTES;
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Definition {

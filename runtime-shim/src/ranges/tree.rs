@@ -4,14 +4,13 @@ use crate::guard::lock;
 use crate::lifecycle::PerProcess;
 use crate::recorder;
 use offscope_trace::definition::{Definition, Notice, Unseen};
+use offscope_trace::limits::{RANGE_DEPTH, RANGE_NAME_BYTES};
 use offscope_trace::phases::RangeId;
 use rustc_hash::FxHashMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering::Relaxed};
 
 const MOST_NODES: usize = 100_000;
-const MOST_DEPTH: u32 = 64;
-const MOST_NAME_BYTES: usize = 1024;
 
 pub struct Node {
     id: RangeId,
@@ -30,13 +29,13 @@ impl Node {
     pub fn of(parent: Option<&'static Self>, name: &[u8]) -> Option<&'static Self> {
         static LAST_ID: AtomicU32 = AtomicU32::new(0);
         let (around, depth) = parent.map_or((RangeId::NONE, 1), |parent| (parent.id, parent.depth + 1));
-        let name = &name[..name.len().min(MOST_NAME_BYTES)];
+        let name = &name[..name.len().min(RANGE_NAME_BYTES)];
         let mut nodes = lock(NODES.get_or_init(Mutex::default));
         let known: &FxHashMap<(RangeId, &[u8]), &'static Self> = &nodes;
         if let Some(node) = known.get(&(around, name)) {
             return Some(*node);
         }
-        if depth > MOST_DEPTH || nodes.len() >= MOST_NODES {
+        if depth > RANGE_DEPTH || nodes.len() >= MOST_NODES {
             drop(nodes);
             warn_of_limits();
             return None;
@@ -64,7 +63,7 @@ fn warn_of_limits() {
     static HAS_WARNED: AtomicBool = AtomicBool::new(false);
     if !HAS_WARNED.swap(true, Relaxed) {
         let text = format!(
-            "ranges were nested more than {MOST_DEPTH} deep or had more than {MOST_NODES} names. \
+            "ranges were nested more than {RANGE_DEPTH} deep or had more than {MOST_NODES} names. \
              The work of the further ones counts for the ranges around them"
         );
         recorder::define_later(Definition::Notice(Notice { text, unseen: Unseen::Nothing }));

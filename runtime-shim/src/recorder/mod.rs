@@ -130,7 +130,7 @@ pub fn reserve_name() -> NameId {
 }
 
 pub fn define_name(name: NameId, text: String) {
-    with_store(|store| store.define(&Definition::Name(name, text)));
+    with_store(|store| store.define(&Definition::Name(name, store::within_limit(&text))));
 }
 
 pub fn compiled(kernel: NameId, facts: &offscope_trace::compiled::Facts) {

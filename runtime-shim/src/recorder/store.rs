@@ -8,10 +8,9 @@ use crate::lifecycle::{self, Destination, Setup};
 use crate::os::modules::Loaded;
 use offscope_trace::chunk::{self, Content, Label};
 use offscope_trace::codec::{Encoder, MAX_EVENT_BYTES};
-use offscope_trace::definition::{
-    self, Definition, End, FileStamp, MAX_NAME_BYTES, Module, Notice, Site, Unseen,
-};
+use offscope_trace::definition::{self, Definition, End, FileStamp, Module, Notice, Site, Unseen};
 use offscope_trace::event::Event;
+use offscope_trace::limits::NAME_BYTES;
 use offscope_trace::units::{ModuleId, NameId, Nanos, SiteId};
 use offscope_trace::{folder, live};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -259,10 +258,10 @@ impl Store {
     }
 }
 
-fn within_limit(text: &str) -> String {
-    if text.len() <= MAX_NAME_BYTES {
+pub fn within_limit(text: &str) -> String {
+    if text.len() <= NAME_BYTES {
         return text.to_owned();
     }
-    let end = (0..=MAX_NAME_BYTES).rfind(|end| text.is_char_boundary(*end));
+    let end = (0..=NAME_BYTES).rfind(|end| text.is_char_boundary(*end));
     format!("{}…", &text[..end.unwrap_or(0)])
 }

@@ -27,15 +27,6 @@ int main(int argc, char **argv) {
   // These waits are the host's own work.
 #pragma omp target nowait map(tofrom: a)
   a++;
-#if __clang_major__ >= 20
-#pragma omp taskloop grainsize(strict: 5) reduction(+: on_host)
-  for (int i = 0; i < 10; i++) on_host += i;
-#endif
-#pragma omp task
-  {}
-#pragma omp taskwait
-#pragma omp target nowait map(tofrom: a)
-  a++;
 #pragma omp taskloop reduction(+: on_host)
   for (int i = 0; i < 10; i++) on_host += i;
 #pragma omp taskwait

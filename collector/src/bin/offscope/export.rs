@@ -39,7 +39,7 @@ pub fn export(args: &Args) -> Result<()> {
     ensure!(
         !run.processes.is_empty(),
         "there is nothing to export: `offscope report {}` says why",
-        args.dir.display()
+        offscope_trace::text::argument(&args.dir)
     );
     let failed = || format!("cannot write {}", args.output.display());
     match args.format {

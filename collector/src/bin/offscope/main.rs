@@ -95,7 +95,7 @@ fn parse() -> Cli {
         if let Some(program) = word.filter(|word| std::path::Path::new(word).is_file()) {
             say(&format!(
                 "to trace a program, put `run --` before it: offscope run -- {}",
-                program.display()
+                offscope_trace::text::argument(std::path::Path::new(&program))
             ));
             std::process::exit(FAILURE);
         }

@@ -39,7 +39,7 @@ pub fn print(args: &Args) -> Result<()> {
 pub fn print_as<T: serde::Serialize>(json: bool, report: &T, render: impl Fn(&T) -> String) -> Result<()> {
     let mut out = BufWriter::new(std::io::stdout().lock());
     let written = if json {
-        serde_json::to_writer_pretty(&mut out, report).map_err(Into::into).and_then(|()| writeln!(out))
+        writeln!(out, "{}", offscope_trace::text::json(report)?)
     } else {
         out.write_all(render(report).as_bytes())
     };

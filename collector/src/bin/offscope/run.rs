@@ -141,7 +141,10 @@ pub fn run(args: Args) -> Result<i32> {
 
 fn not_found(program: &str) -> String {
     match (Path::new(program).is_file(), program.contains('/')) {
-        (true, false) => format!("it is not on PATH. Did you mean ./{program}?"),
+        (true, false) => format!(
+            "it is not on PATH. Did you mean {}?",
+            offscope_trace::text::argument(&Path::new(".").join(program))
+        ),
         (true, true) => "its interpreter or loader was not found".into(),
         (false, _) => "command not found".into(),
     }
