@@ -50,9 +50,10 @@ pub fn export(args: &Args) -> Result<()> {
 
 fn parquet(run: &Run, args: &Args, failed: impl Fn() -> String + Copy) -> Result<()> {
     let tables = Tables::new(run, &args.selection)?;
+    let signals = crate::interrupt::hold()?;
     let folder = tables.folder(&args.output).with_context(failed)?;
     let partial = folder.partial_path().to_owned();
-    crate::interrupt::clean_up(move || discard(&partial))?;
+    signals.clean_up(move || discard(&partial));
     let mut progress = Progress::new("exporting", tables.bytes());
     let warnings = tables.write(&folder, &mut |bytes| progress.advance(bytes));
     drop(progress);
@@ -70,9 +71,10 @@ fn discard(folder: &Path) {
 }
 
 fn perfetto(run: &Run, args: &Args, failed: impl Fn() -> String + Copy) -> Result<()> {
+    let signals = crate::interrupt::hold()?;
     let destination = Destination::new(run, &args.output).with_context(failed)?;
     let partial = destination.partial_path().to_owned();
-    crate::interrupt::clean_up(move || drop(std::fs::remove_file(partial)))?;
+    signals.clean_up(move || drop(std::fs::remove_file(partial)));
 
     let mut progress = Progress::new("sizing up the trace", run.bytes());
     let export = Export::survey(run, &args.selection, &mut |bytes| progress.advance(bytes))?;

@@ -19,7 +19,7 @@ pub struct Args {
 
 pub fn print(args: &Args) -> Result<()> {
     let (mut tools, bar) = (Tools::installed(), Mutex::new(None));
-    crate::interrupt::clean_up(tools.on_interrupt())?;
+    crate::interrupt::hold()?.clean_up(tools.on_interrupt());
     tools.progress = Some(Box::new(move |images| {
         if let Ok(mut bar) = bar.lock() {
             bar.get_or_insert_with(|| Progress::new("reading device images", images as u64)).advance(1);
