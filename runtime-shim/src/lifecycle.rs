@@ -52,7 +52,7 @@ pub fn setup() -> &'static Setup {
                     export(injection, path.as_os_str());
                 }
             }
-            crate::opencl::layers(&path).inspect(|layers| export(settings::OPENCL_LAYERS, layers));
+            settings::opencl_layers(&path).inspect(|layers| export(settings::OPENCL_LAYERS, layers));
         }
         crate::ranges::set_up();
         let (rank, traced) = (folder::rank(), chosen_ranks());

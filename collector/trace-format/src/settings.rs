@@ -1,6 +1,8 @@
 //! The environment variables by which `offscope run`, or a user, sets up the shim.
 
+use std::ffi::OsString;
 use std::ops::RangeInclusive;
+use std::path::Path;
 
 /// The trace folder.
 pub const OUTPUT: &str = "OFFSCOPE_OUTPUT";
@@ -34,6 +36,17 @@ pub const CUDA_INJECTION: &str = "CUDA_INJECTION64_PATH";
 pub const NVTX_INJECTION: &str = "NVTX_INJECTION64_PATH";
 /// Lists the libraries that OpenCL's loader puts before the drivers.
 pub const OPENCL_LAYERS: &str = "OPENCL_LAYERS";
+
+/// The loader's list of layers with the shim added, unless it is there. The last sees calls first.
+pub fn opencl_layers(shim: &Path) -> Option<OsString> {
+    let old = std::env::var_os(OPENCL_LAYERS).filter(|old| !old.is_empty());
+    let mut all: Vec<_> = old.iter().flat_map(std::env::split_paths).collect();
+    if all.iter().any(|layer| layer == shim) {
+        return None;
+    }
+    all.push(shim.to_owned());
+    std::env::join_paths(all).ok()
+}
 
 /// The items of a list that is separated by commas, semicolons or white space.
 pub fn list(text: &str) -> Vec<String> {

@@ -10,9 +10,8 @@ use crate::os::{self, interpose, modules};
 use crate::{lifecycle, recorder};
 use offscope_trace::definition::Unseen;
 use offscope_trace::settings;
-use std::ffi::{CString, OsString, c_char};
+use std::ffi::{CString, c_char};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -36,17 +35,6 @@ const UNTRACED: [&str; 9] = [
     "clEnqueueSVMMapARM",
     "clEnqueueCopyBufferP2PAMD",
 ];
-
-/// The loader's list of layers with the shim added, unless it is there. The last sees calls first.
-pub fn layers(shim: &Path) -> Option<OsString> {
-    let old = lifecycle::variable(settings::OPENCL_LAYERS);
-    let mut all: Vec<_> = old.iter().flat_map(std::env::split_paths).collect();
-    if all.iter().any(|layer| layer == shim) {
-        return None;
-    }
-    all.push(shim.to_owned());
-    std::env::join_paths(all).ok()
-}
 
 /// At exit, tells of a loader that has started a driver and not us.
 pub fn check_loader() {

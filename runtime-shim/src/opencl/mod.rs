@@ -23,4 +23,4 @@ mod tracker;
 mod waits;
 
 pub use call::State;
-pub use layer::{check_loader, layers};
+pub use layer::check_loader;

@@ -22,12 +22,7 @@ fn row_01_constructors_and_destructors(backend: Backend) {
     let library =
         backend.build_as(&case, "libearly.so", "early_late.cpp", &["-shared", "-fPIC", "-DLIBRARY"]);
     let program = [backend.build_as(&case, "program", "early_late.cpp", &[&library])];
-    let report = match backend {
-        _ if backend.is_llvm() => case.trace_exactly(&program),
-        // The library starts before the shim, so the layer must be named by then, as it is under a shell.
-        Backend::OpenCl => case.trace(&["sh", "-c", &program[0]]),
-        _ => case.trace(&program),
-    };
+    let report = if backend.is_llvm() { case.trace_exactly(&program) } else { case.trace(&program) };
     backend.assert_offloaded(&report, 63);
     assert!(case.files("live").is_empty());
 }

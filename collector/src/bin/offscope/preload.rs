@@ -20,6 +20,8 @@ pub fn inject(command: &mut Command) -> Result<()> {
     command.env("LD_PRELOAD", appended("LD_PRELOAD", shim.as_os_str()));
     // A shared AddressSanitizer refuses to start behind any preloaded library.
     command.env("ASAN_OPTIONS", appended("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref()));
+    // A library's constructor may use OpenCL before the shim's own has run.
+    command.envs(settings::opencl_layers(&shim).map(|layers| (settings::OPENCL_LAYERS, layers)));
     for (what, variable) in [("CUDA", settings::CUDA_INJECTION), ("NVTX", settings::NVTX_INJECTION)] {
         match env::var_os(variable)
             .filter(|other| !other.is_empty() && !Path::new(other).ends_with(shim::FILE))
