@@ -3,8 +3,8 @@
 use super::{commands, parts};
 use offscope_trace::chunk::{HEADER_BYTES, MAGIC};
 use offscope_trace::live;
+use offscope_trace::xxh3_64;
 use std::fs;
-use xxhash_rust::xxh3::xxh3_64;
 
 /// A byte that picks the command, and then in parts: the `.events` file, the outcome, the live file's
 /// header, and its slots. Unless the byte's top bit is set, the chunks get right checksums.

@@ -7,9 +7,9 @@ use super::summary::Summary;
 use crate::run::Run;
 use offscope_trace::definition::FileStamp;
 use offscope_trace::folder::{self, Outcome};
+use offscope_trace::xxh3_64;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
-use xxhash_rust::xxh3::xxh3_64;
 
 /// A hash of the analysis's source.
 const BUILD: &str = env!("OFFSCOPE_ANALYSIS");

@@ -19,9 +19,9 @@
 //! Where the file has the chunk [`NO_GAPS`], every id up to the last is used, if only by an empty chunk.
 
 use crate::units::Nanos;
+use crate::xxh3_64;
 use crate::{FORMAT_VERSION, limits};
 use std::borrow::Cow;
-use xxhash_rust::xxh3::xxh3_64;
 
 pub const FILE_MAGIC: &[u8; 8] = b"OFFSCOPE";
 pub const FILE_HEADER_BYTES: usize = 12;

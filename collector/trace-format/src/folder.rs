@@ -12,11 +12,11 @@ pub use crate::outcome::Outcome;
 
 use crate::limits;
 use crate::outcome::{self, Record};
+use crate::xxh3_64;
 use serde::{Deserialize, Serialize};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
-use xxhash_rust::xxh3::xxh3_64;
 
 pub const DEFAULT: &str = "offscope-trace";
 pub const EVENTS_EXTENSION: &str = "events";

@@ -34,6 +34,11 @@ pub mod units;
 /// The version of the format, stated in the header of each file. Each adds to the one before.
 pub const FORMAT_VERSION: u32 = 2;
 
+/// The checksum of every file.
+pub fn xxh3_64(bytes: &[u8]) -> u64 {
+    twox_hash::XxHash3_64::oneshot(bytes)
+}
+
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
     proptest::test_runner::Config {

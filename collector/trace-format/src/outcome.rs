@@ -8,11 +8,11 @@ use crate::folder::{self, Job, Stem};
 use crate::limits;
 use crate::reader::Seal;
 use crate::units::Nanos;
+use crate::xxh3_64;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
-use xxhash_rust::xxh3::xxh3_64;
 
 const LEAD: &str = "{\"checksum\":\"";
 

@@ -80,7 +80,7 @@ fn keep(library: &[u8], folder: &Path) -> Result<PathBuf> {
     make(folder)?;
     Writers::of(folder)?.are_none()?;
     let folder =
-        &folder.join(format!("{}-{:016x}", secret(folder)?.display(), xxhash_rust::xxh3::xxh3_64(library)));
+        &folder.join(format!("{}-{:016x}", secret(folder)?.display(), offscope_trace::xxh3_64(library)));
     make(folder)?;
     ensure!(!statvfs(folder)?.flags().contains(FsFlags::ST_NOEXEC), "it is mounted noexec");
     let copy = folder.join(FILE);

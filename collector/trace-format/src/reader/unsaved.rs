@@ -10,12 +10,12 @@ use crate::folder;
 use crate::limits::{self, Exceeded, LAST_MOMENT};
 use crate::live::{self, Departure, SLOT_BYTES, SLOT_HEADER_BYTES, SLOT_PAYLOAD_BYTES};
 use crate::units::{Nanos, SiteId};
+use crate::xxh3_64;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::path::Path;
-use xxhash_rust::xxh3::xxh3_64;
 
 /// The files of a process as it left them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
