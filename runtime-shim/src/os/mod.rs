@@ -11,6 +11,7 @@ pub mod modules;
 pub mod stack;
 pub mod threads;
 pub mod unloads;
+pub mod unwind;
 
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char};

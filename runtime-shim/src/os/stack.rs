@@ -8,21 +8,11 @@ use super::manners::Unnoticed;
 use super::unloads;
 use rustc_hash::FxHashMap;
 use std::cell::Cell;
-use std::ffi::c_void;
 
 /// Takes in the tracer's and driver's own frames, about a dozen.
 const MAX_FRAMES: usize = 28;
 /// More paths than this empty the cache, which bounds its memory.
 const MAX_PATHS: usize = 1 << 14;
-
-unsafe extern "C" {
-    fn _Unwind_Backtrace(
-        step: unsafe extern "C" fn(*mut c_void, *mut c_void) -> i32,
-        state: *mut c_void,
-    ) -> i32;
-    fn _Unwind_GetIP(context: *mut c_void) -> usize;
-    fn _Unwind_GetCFA(context: *mut c_void) -> usize;
-}
 
 pub struct Paths<T, const FRAMES: usize = MAX_FRAMES> {
     /// By key and depth: the distances of a path's return addresses from the top of the stack.
@@ -89,20 +79,13 @@ fn hash(key: u32, addresses: impl Iterator<Item = usize>) -> u64 {
 
 /// Each return address, after the place where it lies.
 fn unwind(most: usize) -> Vec<(usize, usize)> {
-    unsafe extern "C" fn step(context: *mut c_void, frames: *mut c_void) -> i32 {
-        const END_OF_STACK: i32 = 5;
-        // SAFETY: the unwinder passes its context and our vector.
-        let (frames, above, address) = unsafe {
-            (&mut *frames.cast::<Vec<(usize, usize)>>(), _Unwind_GetCFA(context), _Unwind_GetIP(context))
-        };
-        if address != 0 {
-            frames.push((above.wrapping_sub(8), address));
+    let mut frames = Vec::with_capacity(most);
+    super::unwind::walk(|context| {
+        if context.address() != 0 {
+            frames.push((context.stack_pointer().wrapping_sub(8), context.address()));
         }
-        if frames.len() < frames.capacity() { 0 } else { END_OF_STACK }
-    }
-    let mut frames: Vec<(usize, usize)> = Vec::with_capacity(most);
-    // SAFETY: `step` gets the vector back under its own type.
-    unsafe { _Unwind_Backtrace(step, (&raw mut frames).cast()) };
+        frames.len() < most
+    });
     frames
 }
 

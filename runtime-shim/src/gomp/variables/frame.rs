@@ -4,26 +4,13 @@ use super::scopes::Location;
 use crate::gomp::code::{Code, Reader};
 use crate::gomp::peek::peek;
 use gimli::{EvaluationResult as Needs, Value};
-use std::ffi::c_void;
 
-/// By DWARF's numbers. A call leaves the others undefined.
-const PRESERVED: [u16; 6] = [3, 6, 12, 13, 14, 15];
+/// By DWARF's number.
 const STACK_POINTER: usize = 7;
 const MOST_STEPS: u32 = 1000;
 
-unsafe extern "C" {
-    fn _Unwind_Backtrace(
-        step: unsafe extern "C" fn(*mut c_void, *mut c_void) -> i32,
-        state: *mut c_void,
-    ) -> i32;
-    fn _Unwind_GetIP(context: *mut c_void) -> usize;
-    fn _Unwind_GetCFA(context: *mut c_void) -> usize;
-    fn _Unwind_GetGR(context: *mut c_void, register: i32) -> usize;
-}
-
 #[derive(Default)]
 pub struct Frame {
-    return_address: usize,
     registers: [Option<usize>; 16],
     /// The canonical frame address, from which GCC counts a function's variables.
     base: Option<usize>,
@@ -33,27 +20,18 @@ pub struct Frame {
 impl Frame {
     /// The frame on this thread's stack to which a call will return at this address.
     pub fn of(return_address: usize, code: &Code) -> Option<Self> {
-        unsafe extern "C" fn step(context: *mut c_void, frame: *mut c_void) -> i32 {
-            const END_OF_STACK: i32 = 5;
-            // SAFETY: the unwinder passes its context and our frame, and knows the preserved registers.
-            unsafe {
-                let frame = &mut *frame.cast::<Frame>();
-                if frame.registers[STACK_POINTER].is_some() {
-                    frame.base = Some(_Unwind_GetCFA(context));
-                    return END_OF_STACK;
-                } else if _Unwind_GetIP(context) == frame.return_address {
-                    frame.registers[STACK_POINTER] = Some(_Unwind_GetCFA(context));
-                    for register in PRESERVED {
-                        frame.registers[usize::from(register)] =
-                            Some(_Unwind_GetGR(context, register.into()));
-                    }
+        let mut frame = Self { module_base: code.module.base, ..Self::default() };
+        crate::os::unwind::walk(|context| {
+            if frame.registers[STACK_POINTER].is_some() {
+                frame.base = Some(context.stack_pointer());
+            } else if context.address() == return_address {
+                frame.registers[STACK_POINTER] = Some(context.stack_pointer());
+                for (number, value) in context.preserved_registers() {
+                    frame.registers[usize::from(number)] = Some(value);
                 }
             }
-            0
-        }
-        let mut frame = Self { return_address, module_base: code.module.base, ..Self::default() };
-        // SAFETY: `step` gets the frame back under its own type.
-        unsafe { _Unwind_Backtrace(step, (&raw mut frame).cast()) };
+            frame.base.is_none()
+        });
         frame.base.is_some().then_some(frame)
     }
 
