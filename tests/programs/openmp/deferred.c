@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-int main(int argc, char **argv) {
+static void work(int steps) {
   int a = 0, on_host = 0;
-  for (int i = 0; i < atoi(argv[1]); i++) {
+  for (int i = 0; i < steps; i++) {
 #pragma omp target nowait map(tofrom: a)
     a++;
 #pragma omp taskwait // @all
@@ -36,4 +36,11 @@ int main(int argc, char **argv) {
   on_host += a;
 #pragma omp taskwait
   printf("%d %d\n", a, on_host);
+}
+
+// Outside a parallel region, libomp fails on this mix of tasks.
+int main(int argc, char **argv) {
+#pragma omp parallel num_threads(2)
+#pragma omp single
+  work(atoi(argv[1]));
 }
