@@ -128,7 +128,10 @@ pub fn measure(command: &mut Command) -> Sample {
         .spawn()
         .unwrap_or_else(|error| panic!("{command:?}: {error}"));
     let (mut text, mut status) = (Vec::new(), 0);
-    child.stdout.take().unwrap().read_to_end(&mut text).unwrap();
+    // A child's peak memory starts from this process's, so a long output must not be kept.
+    let mut output = child.stdout.take().unwrap();
+    output.by_ref().take(1 << 20).read_to_end(&mut text).unwrap();
+    std::io::copy(&mut output, &mut std::io::sink()).unwrap();
     // SAFETY: the structure is plain data, and the process is our child.
     let usage = unsafe {
         let mut usage = std::mem::zeroed::<libc::rusage>();
