@@ -166,6 +166,18 @@ static CONSTRUCTOR: extern "C" fn() = {
     construct
 };
 
+/// Stands for our exit handlers. Not every linker gives a library the start-up files that would run them.
+static OUR_HANDLERS: AtomicBool = AtomicBool::new(false);
+
+/// As `atexit`. A handler from before `main` still runs before the drivers' destructors.
+pub fn at_exit(handler: extern "C" fn()) {
+    unsafe extern "C" {
+        fn __cxa_atexit(handler: extern "C" fn(), argument: usize, library: usize) -> i32;
+    }
+    // SAFETY: the library is never unloaded, and the handler ignores its argument.
+    unsafe { __cxa_atexit(handler, 0, OUR_HANDLERS.as_ptr() as usize) };
+}
+
 /// A handler registered from a destructor runs after all other libraries' destructors.
 #[used]
 #[unsafe(link_section = ".fini_array")]
@@ -181,6 +193,8 @@ static DESTRUCTOR: extern "C" fn() = {
         guarded(crate::opencl::check_loader);
         // SAFETY: the library is never unloaded.
         unsafe { on_exit(finish, std::ptr::null_mut()) };
+        // SAFETY: this runs those of `at_exit`'s handlers that have not run yet.
+        unsafe { crate::os::unloads::__cxa_finalize(OUR_HANDLERS.as_ptr() as usize) };
     }
     destruct
 };

@@ -133,8 +133,8 @@ fn start() -> Result<(), Box<dyn Error>> {
         // Even after a fault, our thread must be out of CUPTI before that shuts down.
         attempt(|| get().map(Tracer::finish));
     }
-    // SAFETY: the handler lives for ever. Registered after CUPTI's own, it runs before them.
-    unsafe { libc::atexit(at_exit) };
+    // Registered after CUPTI's own, it runs before them.
+    crate::lifecycle::at_exit(at_exit);
     os::threads::spawn(move || {
         while !tracer.leaving.wait(FLUSH_PERIOD) {
             let _turn = lock(&tracer.flushing);

@@ -63,8 +63,7 @@ pub fn expect_exit() {
     }
     static EXPECTED: AtomicBool = AtomicBool::new(false);
     if !EXPECTED.swap(true, Relaxed) {
-        // SAFETY: the library is never unloaded.
-        unsafe { libc::atexit(exiting) };
+        crate::lifecycle::at_exit(exiting);
     }
 }
 

@@ -120,8 +120,8 @@ impl Watch {
         }
         let _unnoticed = Unnoticed::new();
         if !std::mem::replace(&mut self.has_exit_handler, true) {
-            // SAFETY: the handler lives for ever. Registered after the driver's own, it runs before them.
-            unsafe { libc::atexit(at_exit) };
+            // Registered after the driver's own, it runs before them.
+            crate::lifecycle::at_exit(at_exit);
         }
         self.is_kept = true;
         // Without the thread, commands are still collected at each wait.

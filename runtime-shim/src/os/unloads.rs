@@ -18,7 +18,7 @@ pub fn note() {
 
 /// Every library calls this as it is unloaded.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __cxa_finalize(library: usize) {
+pub unsafe extern "C" fn __cxa_finalize(library: usize) {
     static NEXT: AtomicUsize = AtomicUsize::new(0);
     if NEXT.load(Relaxed) == 0 {
         NEXT.store(interpose::next(c"__cxa_finalize").unwrap_or(0), Relaxed);
